@@ -1,0 +1,13 @@
+#include "base/hash.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+digest digest_of(const void *data, size_t size) {
+  XXH128_hash_t hash = XXH3_128bits(data, size);
+  return (digest){hash.low64, hash.high64};
+}
+
+uint64_t hash_bytes(const void *data, size_t size) {
+  return XXH3_64bits(data, size);
+}

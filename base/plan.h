@@ -1,0 +1,81 @@
+/* The contract between the compiler and the executor: a cluster's memory and its steps.
+ *
+ * A plan is flat arrays of plain data that refer to each other by index, so it can be stored as
+ * bytes. It holds no address, device ordinal or name. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/hash.h"
+
+/* The constants, the temporaries and each worker's scratch start at a multiple of this. Arguments
+ * and results may have any alignment. */
+enum { PLAN_ALIGNMENT = 64 };
+
+/* A kernel does the work items begin to end - 1, where begin < end. Items are independent: any
+ * division of them among threads gives the same bits. `scratch` is the calling worker's own. */
+typedef void kernel_function(void *const *buffers, int64_t begin, int64_t end, void *scratch);
+
+typedef enum plan_space {
+  SPACE_ARGUMENT,
+  SPACE_RESULT,
+  SPACE_CONSTANT,
+  SPACE_TEMPORARY,
+} plan_space;
+
+/* One buffer of one step. */
+typedef struct plan_slot {
+  uint32_t space;
+  uint32_t index;  /* which argument or result */
+  uint64_t offset; /* in bytes, into the constants or the temporaries */
+} plan_slot;
+
+typedef enum plan_step_kind {
+  STEP_KERNEL,  /* runs `callee` over `items` */
+  STEP_ROUTINE, /* the same for a plan_routine, which also receives `size` */
+  STEP_COPY,    /* copies `size` bytes from its second slot to its first; they do not overlap */
+  STEP_BLOCK,   /* runs the steps nested in it */
+  STEP_LOOP,    /* holds two blocks: runs the first, leaves if its slot's bool is false, runs the
+                   second, and repeats */
+  STEP_BRANCH,  /* holds blocks: runs the one that its slot's i32 numbers, or else the last */
+} plan_step_kind;
+
+/* Library code that every driver supplies. Buffers may have any alignment. */
+typedef enum plan_routine {
+  /* Each item is a row of `size` unsigned keys in slot 1. Writes to the same row of slot 0 the i32
+   * positions that put the keys in ascending order, equal keys by position. */
+  ROUTINE_ARGSORT_U32,
+  ROUTINE_ARGSORT_U64,
+} plan_routine;
+
+/* The scratch that the plan provides for an argsort of rows of `size` keys. */
+static inline uint64_t argsort_scratch_bytes(plan_routine routine, uint64_t size) {
+  return 2 * size * (routine == ROUTINE_ARGSORT_U32 ? 8 : 16);
+}
+
+typedef struct plan_step {
+  uint32_t kind;
+  uint32_t nested; /* how many of the following steps lie inside this one, at any depth */
+  uint32_t first_slot, num_slots;
+  uint32_t callee;
+  uint32_t workers; /* the most threads that the work repays; 1 keeps it on the caller's */
+  int64_t items;
+  uint64_t size;
+} plan_step;
+
+typedef struct plan {
+  const plan_step *steps;
+  const plan_slot *slots;
+  const digest *kernels; /* each distinct kernel's hash, which covers its target */
+  const void *constants;
+  size_t num_steps, num_slots, num_kernels, constant_bytes;
+  size_t temporary_bytes; /* for each launch */
+  size_t scratch_bytes;   /* for each worker of a launch */
+} plan;
+
+/* The name of a kernel's function in its object file. */
+typedef struct kernel_symbol {
+  char text[40];
+} kernel_symbol;
+kernel_symbol kernel_symbol_of(digest kernel);

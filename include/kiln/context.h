@@ -1,0 +1,68 @@
+/* A context holds the flags, the devices and the compilation cache. */
+#ifndef KILN_CONTEXT_H
+#define KILN_CONTEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "kiln/status.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct kiln_context kiln_context;
+
+typedef struct kiln_context_options {
+  size_t struct_size;
+  /* Each is "--name=value", or "--name" for a switch. They override those in $KILN_FLAGS. */
+  const char *const *flags;
+  size_t num_flags;
+  /* Completes device names. The default is "/job:localhost/replica:0/task:0". */
+  const char *base_name;
+} kiln_context_options;
+
+KILN_API kiln_status kiln_context_create(const kiln_context_options *options, kiln_context **out,
+                                         kiln_error *err);
+KILN_API void kiln_context_release(kiln_context *context);
+
+/* The library owns every `_info` struct, and later releases may append fields to them. */
+typedef struct kiln_flag_info {
+  const char *name;       /* without dashes in front: "cpu-device-count" */
+  const char *value_name; /* "N", "TARGET"; NULL for a switch */
+  const char *help;
+} kiln_flag_info;
+
+/* The definition of each flag in turn, in static storage. NULL past the last. */
+KILN_API const kiln_flag_info *kiln_flag_at(size_t index);
+
+/* A compact id, valid in one context. Id 0 is the first CPU device, and the default. */
+typedef int32_t kiln_device_id;
+
+typedef struct kiln_device_info {
+  kiln_device_id id;
+  int32_t ordinal;         /* among the devices of its type */
+  const char *type;        /* "CPU" */
+  const char *name;        /* "/job:localhost/replica:0/task:0/device:CPU:0" */
+  const char *description; /* the hardware, in words */
+  const char *target;      /* what its code is compiled for */
+  int32_t threads;         /* how many share the work of one launch */
+} kiln_device_info;
+
+/* The devices that can run programs have the ids 0 to count - 1. */
+KILN_API size_t kiln_device_count(const kiln_context *context);
+
+/* Valid as long as the context. NULL if `id` is not one of its devices. */
+KILN_API const kiln_device_info *kiln_device_at(const kiln_context *context, kiln_device_id id);
+
+/* Finds a device by any spelling of its name: "cpu:0", "/cpu:0", "/job:localhost/device:CPU:0".
+ * A spelling that was seen before takes no lock. */
+KILN_API kiln_status kiln_device_find(kiln_context *context, const char *name, kiln_device_id *out,
+                                      kiln_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

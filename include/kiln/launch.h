@@ -1,0 +1,87 @@
+/* Compiling programs and launching them. */
+#ifndef KILN_LAUNCH_H
+#define KILN_LAUNCH_H
+
+#include "kiln/program.h"
+#include "kiln/tensor.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A program compiled for one signature and loaded on one device. Threads may launch it together. */
+typedef struct kiln_executable kiln_executable;
+
+typedef struct kiln_compile_options {
+  size_t struct_size;
+  kiln_device_id device;
+  /* The positions of the arguments that every launch consumes. Their storage becomes that of a
+   * result of the same type, where there is one. */
+  const size_t *donated;
+  size_t num_donated;
+} kiln_compile_options;
+
+/* Compiles `program` or finds it in the cache. Threads that ask for one signature together cause
+ * one compile. The code is unloaded when the cache and every holder have let go of it. */
+KILN_API kiln_status kiln_compile(const kiln_program *program, const kiln_compile_options *options,
+                                  kiln_executable **out, kiln_error *err);
+KILN_API void kiln_executable_release(kiln_executable *executable);
+
+/* How the call that returned an executable came by it, and what it is. */
+typedef struct kiln_executable_info {
+  kiln_device_id device;
+  const char *mode;  /* "launch" */
+  const char *path;  /* "direct" */
+  const char *cache; /* "compiled", "memory", or "none" if the cache is off */
+  size_t clusters;
+  size_t kernels;         /* distinct ones */
+  size_t temporary_bytes; /* planned for each launch in flight */
+  double compile_ms;      /* 0 on a hit */
+  double load_ms;         /* 0 if it was already loaded */
+} kiln_executable_info;
+
+/* Valid as long as the executable. */
+KILN_API const kiln_executable_info *kiln_executable_describe(const kiln_executable *executable);
+
+/* The tensors of one launch. It grows as the options structs do, and carries the launch's options.
+ *
+ * Each of `outputs` is either a tensor of the result's type, which is overwritten and must not
+ * share memory with an input or another output, or NULL, which is replaced by a new tensor that
+ * the caller owns. A launch that is given all its outputs allocates nothing, once the executable
+ * has its temporaries.
+ *
+ * A donated input is left without storage: releasing it is all that remains to do, unless it is
+ * also passed as the output that takes its storage, which updates it in place. Other inputs are
+ * never written. A launch that is refused consumes nothing. */
+typedef struct kiln_call {
+  size_t struct_size;
+  kiln_tensor *const *inputs;
+  size_t num_inputs;
+  kiln_tensor **outputs;
+  size_t num_outputs;
+} kiln_call;
+
+/* May return before the device has finished: see kiln_tensor_wait. CPU devices finish first. */
+KILN_API kiln_status kiln_launch(const kiln_executable *executable, const kiln_call *call,
+                                 kiln_error *err);
+
+/* kiln_compile, kiln_launch and kiln_executable_release in one cheaper call. */
+KILN_API kiln_status kiln_run(const kiln_program *program, const kiln_compile_options *options,
+                              const kiln_call *call, kiln_error *err);
+
+/* Evaluates the program op by op on the calling thread, with no compiler involved. Slow. */
+KILN_API kiln_status kiln_interpret(const kiln_program *program, const kiln_call *call,
+                                    kiln_error *err);
+
+/* Prints a stage of compilation: "ir", "plan", "llvm" or "asm". `target` may name one that this
+ * host cannot run; NULL means the device's own. The text is for people and may change between
+ * releases, except that "ir" is always StableHLO. Give *out to kiln_text_release. */
+KILN_API kiln_status kiln_emit(const kiln_program *program, const kiln_compile_options *options,
+                               const char *target, const char *stage, char **out, kiln_error *err);
+KILN_API void kiln_text_release(char *text);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,47 @@
+/* A tensor is a typed array on one device. */
+#ifndef KILN_TENSOR_H
+#define KILN_TENSOR_H
+
+#include "kiln/context.h"
+#include "kiln/types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Threads may read one tensor together. A write (its use as an output, or its donation) must not
+ * overlap any other use. */
+typedef struct kiln_tensor kiln_tensor;
+
+/* Makes a tensor with storage of its own, copied from the row-major array `data`. With NULL for
+ * `data` its contents are unspecified, which suits an output. */
+KILN_API kiln_status kiln_tensor_create(kiln_context *context, kiln_device_id device,
+                                        kiln_type type, const void *data, kiln_tensor **out,
+                                        kiln_error *err);
+
+/* Makes a tensor over the caller's row-major memory on that device, with no copy. The memory may
+ * have any alignment, and must outlive the tensor and any output that it is donated to. */
+KILN_API kiln_status kiln_tensor_wrap(kiln_context *context, kiln_device_id device, kiln_type type,
+                                      void *data, kiln_tensor **out, kiln_error *err);
+
+KILN_API void kiln_tensor_release(kiln_tensor *tensor);
+
+/* The dimensions are valid as long as the tensor. */
+KILN_API kiln_type kiln_tensor_type(const kiln_tensor *tensor);
+KILN_API kiln_device_id kiln_tensor_device(const kiln_tensor *tensor);
+
+/* The bytes of its elements as a row-major array. */
+KILN_API size_t kiln_tensor_size(const kiln_tensor *tensor);
+
+/* Waits for the launch that writes the tensor, and reports that launch's failure, if any. */
+KILN_API kiln_status kiln_tensor_wait(const kiln_tensor *tensor, kiln_error *err);
+
+/* Waits, then copies the elements to the host in row-major order. `size` must be the tensor's. */
+KILN_API kiln_status kiln_tensor_read(const kiln_tensor *tensor, void *data, size_t size,
+                                      kiln_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

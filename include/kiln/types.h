@@ -1,0 +1,51 @@
+/* Element types and tensor types. */
+#ifndef KILN_TYPES_H
+#define KILN_TYPES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "kiln/status.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Later releases may add types. A bool takes one byte, and any non-zero byte is true. */
+typedef enum kiln_dtype {
+  KILN_BOOL = 1,
+  KILN_I8 = 2,
+  KILN_I16 = 3,
+  KILN_I32 = 4,
+  KILN_I64 = 5,
+  KILN_U8 = 6,
+  KILN_U16 = 7,
+  KILN_U32 = 8,
+  KILN_U64 = 9,
+  KILN_F32 = 10,
+  KILN_F64 = 11,
+} kiln_dtype;
+
+#define KILN_MAX_RANK 32
+
+/* A view: `dims` belongs to whatever the type came from. */
+typedef struct kiln_type {
+  kiln_dtype dtype;
+  int32_t rank;
+  const int64_t *dims;
+} kiln_type;
+
+/* "bool", "i32", "u8", "f32" and so on, in static storage. NULL for an unknown value. */
+KILN_API const char *kiln_dtype_name(kiln_dtype dtype);
+
+/* Bytes per element. 0 for an unknown value. */
+KILN_API size_t kiln_dtype_size(kiln_dtype dtype);
+
+/* Writes a type as "f32[8,64]". Truncates and returns the full length as snprintf does. */
+KILN_API size_t kiln_type_format(kiln_type type, char *text, size_t capacity);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,31 @@
+/* One LLVM module on its way to code. Each has its own context, so threads share nothing and
+ * nothing outlives it. */
+#pragma once
+
+#include <llvm-c/Core.h>
+
+#include "base/bytes.h"
+#include "base/target.h"
+#include "jit/jit.h"
+
+typedef struct llvm_unit {
+  const target *target;
+  LLVMContextRef context;
+  LLVMModuleRef module;
+  LLVMBuilderRef builder;
+} llvm_unit;
+
+void unit_open(llvm_unit *unit, const target *t);
+void unit_close(llvm_unit *unit);
+
+/* Adds an exported function with the attributes that the target needs. */
+LLVMValueRef unit_add_function(llvm_unit *unit, const char *name, LLVMTypeRef type);
+
+/* Calls an intrinsic such as "llvm.fmuladd", at the builder's position. */
+LLVMValueRef unit_call_intrinsic(llvm_unit *unit, const char *name, LLVMTypeRef *overloads,
+                                 size_t num_overloads, LLVMValueRef *arguments,
+                                 unsigned num_arguments);
+
+/* Verifies the module, runs `passes` (a pipeline as `opt` takes it, or NULL), and appends it. */
+kiln_status unit_finish(llvm_unit *unit, const char *passes, jit_format format, bytes *out,
+                        kiln_error *err);

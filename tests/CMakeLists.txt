@@ -1,0 +1,16 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# A cmocka program built from NAME.c in the calling folder, and registered as FOLDER/NAME.
+function(kiln_test name)
+  cmake_parse_arguments(TEST "" "" "SOURCES;USES" ${ARGN})
+  get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  add_executable(${folder}_${name} ${name}.c ${TEST_SOURCES})
+  target_link_libraries(${folder}_${name} PRIVATE ${TEST_USES} PkgConfig::CMOCKA)
+  add_test(NAME ${folder}/${name} COMMAND ${folder}_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()
+
+foreach(folder base devices jit/ir jit/llvm jit/codegen jit/passes cache launcher random)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
