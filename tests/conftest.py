@@ -1,0 +1,47 @@
+"""Fixtures for every Python test."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ.pop("KILN_FLAGS", None)
+# By default a sanitizer exits with 1, which would pass for a refused program.
+for sanitizer in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+    os.environ[sanitizer] = os.environ.get(sanitizer, "") + ":exitcode=99"
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def full():
+    """Whether slow suites should run every case rather than a sample."""
+    return os.environ.get("KILN_TEST_FULL") == "1"
+
+
+@pytest.fixture(scope="session")
+def kiln_path():
+    path = Path(os.environ.get("KILN", ROOT / "build" / "kiln")).resolve()
+    assert path.is_file(), f"{path} is missing: build it, or name the command in $KILN"
+    return path
+
+
+@pytest.fixture(scope="session")
+def kiln(kiln_path):
+    """kiln(*arguments, status=0, **subprocess_options) runs the command and checks its status."""
+
+    def run(*arguments, status=0, **options):
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        command = [kiln_path, *map(str, arguments)]
+        done = subprocess.run(command, check=False, timeout=300, **defaults | options)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
