@@ -21,7 +21,11 @@ void unit_close(llvm_unit *unit);
 /* Adds an exported function with the attributes that the target needs. */
 LLVMValueRef unit_add_function(llvm_unit *unit, const char *name, LLVMTypeRef type);
 
-/* Calls an intrinsic such as "llvm.fmuladd", at the builder's position. */
+/* Gives a function an attribute that has no value, such as "noinline". */
+void unit_add_attribute(llvm_unit *unit, LLVMValueRef function, const char *name);
+
+/* Calls an intrinsic such as "llvm.fmuladd", at the builder's position. The arguments are those of
+ * LLVM 19, whichever version kiln is built with. */
 LLVMValueRef unit_call_intrinsic(llvm_unit *unit, const char *name, LLVMTypeRef *overloads,
                                  size_t num_overloads, LLVMValueRef *arguments,
                                  unsigned num_arguments);

@@ -1,0 +1,72 @@
+#include "jit/llvm/backend.h"
+
+#include <llvm-c/Core.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void register_once(void) {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+}
+
+void backends_register(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, register_once);
+}
+
+/* Never longer, for one target, than the most threads that have compiled for it at once. */
+static machine *idle_machines;
+static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static machine *take_idle(const target *t) {
+  pthread_mutex_lock(&idle_lock);
+  machine **link = &idle_machines;
+  while (*link && memcmp(&(*link)->target, t, sizeof *t) != 0) link = &(*link)->next_idle;
+  machine *m = *link;
+  if (m) *link = m->next_idle;
+  pthread_mutex_unlock(&idle_lock);
+  return m;
+}
+
+kiln_status machine_borrow(const target *t, machine **out, kiln_error *err) {
+  *out = take_idle(t);
+  if (*out) return KILN_OK;
+
+  backends_register();
+  LLVMTargetRef backend = NULL;
+  if (LLVMGetTargetFromTriple(t->triple, &backend, NULL))
+    return FAIL(err, KILN_UNSUPPORTED, "LLVM has no back end for %s", t->triple);
+  machine *m = malloc(sizeof *m);
+  if (!m) return FAIL_NO_MEMORY(err);
+  m->target = *t;
+  /* The lowest level with the greedy register allocator and loop-invariant code motion. */
+  m->handle = LLVMCreateTargetMachine(backend, t->triple, t->cpu, t->features, LLVMCodeGenLevelLess,
+                                      LLVMRelocPIC, LLVMCodeModelSmall);
+  m->layout = LLVMCreateTargetDataLayout(m->handle);
+  LLVMSetTargetMachineAsmVerbosity(m->handle, true);
+  *out = m;
+  return KILN_OK;
+}
+
+void machine_return(machine *m) {
+  pthread_mutex_lock(&idle_lock);
+  m->next_idle = idle_machines;
+  idle_machines = m;
+  pthread_mutex_unlock(&idle_lock);
+}
+
+kiln_status llvm_check(LLVMErrorRef error, kiln_error *err) {
+  if (!error) return KILN_OK;
+  char *message = LLVMGetErrorMessage(error);
+  error_set(err, KILN_INTERNAL, "LLVM: %s", message);
+  LLVMDisposeErrorMessage(message);
+  return KILN_INTERNAL;
+}
