@@ -1,0 +1,10 @@
+/* Each command leaves its report in the job, and prints for people unless --json is given. */
+#pragma once
+
+#include "cli/job.h"
+
+kiln_status command_run(job *j, kiln_error *err);
+kiln_status command_bench(job *j, kiln_error *err);
+kiln_status command_compile(job *j, kiln_error *err);
+kiln_status command_inspect(job *j, kiln_error *err);
+kiln_status command_devices(job *j, kiln_error *err);

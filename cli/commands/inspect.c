@@ -1,0 +1,48 @@
+#include "cli/array.h"
+#include "cli/commands/commands.h"
+#include "cli/report.h"
+
+/* kiln_program_argument or kiln_program_result. */
+typedef const kiln_value_info *value_getter(const kiln_program *program, size_t index);
+
+static json_t *report_value(const kiln_value_info *value) {
+  json_t *shape = json_array();
+  for (int32_t axis = 0; axis < value->type.rank; axis++)
+    shape = report_append(shape, json_integer(value->type.dims[axis]));
+  json_t *entry = json_pack("{so ss so}", "name", report_text(value->name), "dtype",
+                            kiln_dtype_name(value->type.dtype), "shape", shape);
+  return value->alias < 0 ? entry : report_merge(entry, json_pack("{si}", "alias", value->alias));
+}
+
+static json_t *report_values(const kiln_program *program, value_getter *get) {
+  json_t *list = json_array();
+  const kiln_value_info *value;
+  for (size_t i = 0; (value = get(program, i)); i++)
+    list = report_append(list, report_value(value));
+  return list;
+}
+
+static void print_values(const kiln_program *program, const char *role, value_getter *get) {
+  const kiln_value_info *value;
+  for (size_t i = 0; (value = get(program, i)); i++) {
+    printf("%s %zu: %s", role, i, type_label(value->type).text);
+    if (*value->name) printf(" %s", value->name);
+    if (value->alias >= 0) printf(" (aliases result %d)", value->alias);
+    putchar('\n');
+  }
+}
+
+kiln_status command_inspect(job *j, kiln_error *err) {
+  TRY(job_read_program(j, j->options->programs.items[0], err));
+  const char *entry = kiln_program_entry(j->program);
+  if (j->options->json) {
+    j->report = json_pack("{so so so}", "entry", report_text(entry), "arguments",
+                          report_values(j->program, kiln_program_argument), "results",
+                          report_values(j->program, kiln_program_result));
+    return KILN_OK;
+  }
+  printf("entry: @%s\n", entry);
+  print_values(j->program, "argument", kiln_program_argument);
+  print_values(j->program, "result", kiln_program_result);
+  return KILN_OK;
+}

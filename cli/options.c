@@ -1,0 +1,218 @@
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/buffer.h"
+
+enum { HELP_COLUMN = 28, HELP_WIDTH = 80 };
+
+typedef enum option_kind { SWITCH, TEXT, LIST, INTEGER, DURATION } option_kind;
+
+typedef struct option {
+  const char *name;
+  size_t offset; /* of its field in `options` */
+  option_kind kind;
+  unsigned commands;
+  char letter;
+  const char *value_name, *help;
+} option;
+
+#define FIELD(name) #name, offsetof(options, name)
+
+static const option table[] = {
+    {"input", offsetof(options, inputs), LIST, RUN | BENCH, 'i', "INPUT",
+     "the next arguments: a .npy file, an .npz file of arr_0, arr_1, ..., or a literal such as "
+     "2.5 or '[[1, 2], [3, 4]]'"},
+    {FIELD(random), SWITCH, RUN | BENCH, 0, NULL, "make up the arguments that -i leaves out"},
+    {FIELD(seed), INTEGER, RUN | BENCH, 0, "N", "the seed for --random (default 0)"},
+    {FIELD(output), TEXT, RUN, 'o', "FILE",
+     "write the results to an .npz file, or a lone one to a .npy file, instead of printing them"},
+    {FIELD(entry), TEXT, RUN | BENCH | COMPILE | INSPECT, 0, "FUNCTION",
+     "the entry function (default main, or else the only public one)"},
+    {FIELD(device), TEXT, RUN | BENCH | COMPILE, 0, "NAME", "the device (default cpu:0)"},
+    {FIELD(mode), TEXT, RUN | BENCH, 0, "MODE", "launch: compile the whole function (default)"},
+    {FIELD(interpret), SWITCH, RUN, 0, NULL, "evaluate op by op, without the compiler"},
+    {FIELD(repeat), INTEGER, RUN, 0, "N",
+     "run N times, asking the cache each time, and report on each run"},
+    {FIELD(seconds), DURATION, BENCH, 0, "S", "how long to time launches for (default 1)"},
+    {FIELD(emit), TEXT, COMPILE, 0, "STAGE", "print a stage: ir, plan, llvm or asm"},
+    {FIELD(target), TEXT, COMPILE, 0, "TARGET",
+     "host, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64; with --emit, also one that this "
+     "host cannot run"},
+    {FIELD(json), SWITCH, ~0U, 0, NULL, "print one JSON value and nothing else"},
+    {FIELD(help), SWITCH, ~0U, 'h', NULL, "print this help"},
+    {0},
+};
+
+__attribute__((format(printf, 3, 4))) static kiln_status add_word(words *list, kiln_error *err,
+                                                                  const char *format, ...) {
+  char **items = realloc(list->items, (list->count + 1) * sizeof *items);
+  if (!items) return FAIL_NO_MEMORY(err);
+  list->items = items;
+  va_list arguments;
+  va_start(arguments, format);
+  int length = vasprintf(&items[list->count], format, arguments);
+  va_end(arguments);
+  if (length < 0) return FAIL_NO_MEMORY(err);
+  list->count++;
+  return KILN_OK;
+}
+
+static void free_words(words *list) {
+  for (size_t i = 0; i < list->count; i++) free(list->items[i]);
+  free(list->items);
+}
+
+/* Whether `text`, up to any '=', is `name`. In it '_' may stand for '-'. */
+static bool names(const char *text, const char *name) {
+  for (; *name; text++, name++)
+    if ((*text == '_' ? '-' : *text) != *name) return false;
+  return *text == '\0' || *text == '=';
+}
+
+static const option *find_option(command_id command, const char *word) {
+  for (const option *o = table; o->name; o++) {
+    bool matches = word[1] == '-' ? names(word + 2, o->name) : word[1] == o->letter && !word[2];
+    if (matches && (o->commands & command)) return o;
+  }
+  return NULL;
+}
+
+static const kiln_flag_info *find_flag(const char *word) {
+  const kiln_flag_info *flag;
+  for (size_t i = 0; word[1] == '-' && (flag = kiln_flag_at(i)); i++)
+    if (names(word + 2, flag->name)) return flag;
+  return NULL;
+}
+
+static kiln_status parse_integer(const option *o, const char *text, uint64_t *out,
+                                 kiln_error *err) {
+  char *end;
+  errno = 0;
+  *out = strtoull(text, &end, 10);
+  if (isdigit((unsigned char)*text) && !*end && !errno) return KILN_OK;
+  return FAIL_USAGE(err, "--%s takes a whole number, not '%s'", o->name, text);
+}
+
+static kiln_status parse_duration(const option *o, const char *text, double *out, kiln_error *err) {
+  char *end;
+  *out = strtod(text, &end);
+  if (end != text && !*end && isfinite(*out) && *out >= 0) return KILN_OK;
+  return FAIL_USAGE(err, "--%s takes a number that is 0 or more, not '%s'", o->name, text);
+}
+
+static kiln_status store(const option *o, const char *value, options *out, kiln_error *err) {
+  void *field = (char *)out + o->offset;
+  if (!value != (o->kind == SWITCH))
+    return FAIL_USAGE(err, "--%s %s", o->name, value ? "takes no value" : "needs a value");
+  switch (o->kind) {
+  case SWITCH: *(bool *)field = true; break;
+  case TEXT: *(const char **)field = value; break;
+  case LIST: return add_word(field, err, "%s", value);
+  case INTEGER: return parse_integer(o, value, field, err);
+  case DURATION: return parse_duration(o, value, field, err);
+  }
+  return KILN_OK;
+}
+
+static kiln_status pass_on(const kiln_flag_info *flag, const char *value, options *out,
+                           kiln_error *err) {
+  if (value) return add_word(&out->flags, err, "--%s=%s", flag->name, value);
+  if (flag->value_name) return FAIL_USAGE(err, "--%s needs a value", flag->name);
+  return add_word(&out->flags, err, "--%s", flag->name);
+}
+
+/* What follows the '=' in `word`, or else the next word if one is wanted. */
+static const char *take_value(const char *word, bool wanted, char *const **rest) {
+  const char *equals = strchr(word, '=');
+  if (equals) return equals + 1;
+  return wanted && **rest ? *(*rest)++ : NULL;
+}
+
+static kiln_status parse_option(command_id command, const char *word, char *const **rest,
+                                options *out, kiln_error *err) {
+  const option *o = find_option(command, word);
+  if (o) return store(o, take_value(word, o->kind != SWITCH, rest), out, err);
+  const kiln_flag_info *flag = find_flag(word);
+  if (flag) return pass_on(flag, take_value(word, flag->value_name, rest), out, err);
+  if (find_option(~command, word))
+    return FAIL_USAGE(err, "this command does not take %s; --help lists its options", word);
+  return FAIL_USAGE(err, "unknown option %s; --help lists the options", word);
+}
+
+static size_t count_standard_streams(const words *paths) {
+  size_t count = 0;
+  for (size_t i = 0; i < paths->count; i++) count += is_standard_stream(paths->items[i]);
+  return count;
+}
+
+static kiln_status check(const options *o, kiln_error *err) {
+  if (o->mode && strcmp(o->mode, "launch") != 0)
+    return FAIL_USAGE(err, "--mode takes launch, not '%s'", o->mode);
+  if (o->repeat == 0) return FAIL_USAGE(err, "--repeat takes a number that is 1 or more");
+  if (o->json && (o->emit || (o->output && is_standard_stream(o->output))))
+    return FAIL_USAGE(err, "--json and %s both need the standard output",
+                      o->emit ? "--emit" : "-o -");
+  if (count_standard_streams(&o->programs) + count_standard_streams(&o->inputs) > 1)
+    return FAIL_USAGE(err, "only one file can come from the standard input");
+  return KILN_OK;
+}
+
+kiln_status options_parse(command_id command, char *const *arguments, options *out,
+                          kiln_error *err) {
+  *out = (options){.repeat = 1, .seconds = 1};
+  for (bool operands_only = false; *arguments;) {
+    const char *word = *arguments++;
+    if (operands_only || word[0] != '-' || is_standard_stream(word))
+      TRY(add_word(&out->programs, err, "%s", word));
+    else if (strcmp(word, "--") == 0)
+      operands_only = true;
+    else
+      TRY(parse_option(command, word, &arguments, out, err));
+  }
+  /* A benchmark measures the compiler, never the cache. */
+  if (command == BENCH) TRY(add_word(&out->flags, err, "--no-cache"));
+  /* Code that is only printed need not suit the device. */
+  if (out->target && !out->emit) TRY(add_word(&out->flags, err, "--target=%s", out->target));
+  return check(out, err);
+}
+
+void options_free(options *o) {
+  free_words(&o->programs);
+  free_words(&o->inputs);
+  free_words(&o->flags);
+}
+
+static void print_entry(char letter, const char *name, const char *value_name, const char *help) {
+  int column = letter ? printf("  -%c, ", letter) : printf("      ");
+  column += printf("--%s %s", name, value_name ? value_name : "");
+  for (const char *word = help; *word; word += strspn(word, " ")) {
+    int length = (int)strcspn(word, " ");
+    if (column > (word == help ? HELP_COLUMN - 1 : HELP_WIDTH - length - 1)) {
+      putchar('\n');
+      column = 0;
+    }
+    column += printf("%*s%.*s", column < HELP_COLUMN ? HELP_COLUMN - column : 1, "", length, word);
+    word += length;
+  }
+  putchar('\n');
+}
+
+void options_print_help(command_id command) {
+  puts("Options:");
+  for (const option *o = table; o->name; o++)
+    if (o->commands & command) print_entry(o->letter, o->name, o->value_name, o->help);
+
+  puts("\nLibrary flags, which $KILN_FLAGS also sets:");
+  const kiln_flag_info *flag;
+  for (size_t i = 0; (flag = kiln_flag_at(i)); i++) {
+    char word[64];
+    snprintf(word, sizeof word, "--%s", flag->name);
+    if (!find_option(command, word)) print_entry(0, flag->name, flag->value_name, flag->help);
+  }
+}

@@ -1,0 +1,30 @@
+/* The words after the command's name. One table drives their parsing and the help. */
+#pragma once
+
+#include "cli/failure.h"
+
+/* Bits, so that an option can list the commands that take it. */
+typedef enum command_id { RUN = 1, BENCH = 2, COMPILE = 4, INSPECT = 8, DEVICES = 16 } command_id;
+
+/* Owns its strings. */
+typedef struct words {
+  char **items;
+  size_t count;
+} words;
+
+typedef struct options {
+  words programs, inputs;
+  words flags; /* the library's, each as "--name=value" or "--name" */
+  const char *output, *device, *entry, *mode, *target, *emit; /* NULL unless given */
+  bool random, interpret, json, help;
+  uint64_t seed, repeat;
+  double seconds;
+} options;
+
+/* `arguments` ends in NULL, and must outlive *out. Free that also after a failure. */
+kiln_status options_parse(command_id command, char *const *arguments, options *out,
+                          kiln_error *err);
+void options_free(options *o);
+
+/* Lists the command's options, then the library's flags. */
+void options_print_help(command_id command);
