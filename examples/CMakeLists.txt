@@ -1,0 +1,4 @@
+if(TARGET kiln_shared)
+  add_executable(embed embed.c)
+  target_link_libraries(embed PRIVATE kiln_shared)
+endif()
