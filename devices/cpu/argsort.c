@@ -1,0 +1,116 @@
+/* Everything is sorted as pairs: 32 bits of key above a position, in one word. No two are equal, so
+ * their order as numbers is the stable order of the keys. */
+#include "devices/cpu/argsort.h"
+
+#include <stdint.h>
+#include <string.h>
+
+typedef uint64_t pair;
+
+enum {
+  SHORT_ROW = 48,  /* up to here, comparing all with all beats clearing histograms */
+  LONG_ROW = 1536, /* from here, wide digits repay their larger histograms */
+  NARROW_DIGIT = 8,
+  WIDE_DIGIT = 11,
+};
+
+static pair make_pair(uint32_t key, size_t position) {
+  return (pair)key << 32 | (uint32_t)position;
+}
+
+/* Quadratic, but with no branch to mispredict. */
+static pair *sort_by_rank(const pair *from, pair *to, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    size_t rank = 0;
+#pragma GCC unroll 4
+    for (size_t j = 0; j < count; j++) rank += from[j] < from[i];
+    to[rank] = from[i];
+  }
+  return to;
+}
+
+static inline uint32_t digit_of(pair p, int place, int bits) {
+  return (p >> (32 + place * bits)) & ((1U << bits) - 1);
+}
+
+/* Least significant digit first. Inlined, so that `bits` is a constant. */
+__attribute__((always_inline)) static inline pair *sort_by_digits(pair *from, pair *to,
+                                                                  size_t count, int bits) {
+  int places = (32 + bits - 1) / bits;
+  uint32_t counts[3 << WIDE_DIGIT];
+  memset(counts, 0, sizeof *counts * places << bits);
+  for (size_t i = 0; i < count; i++) {
+#pragma GCC unroll 4
+    for (int place = 0; place < places; place++)
+      counts[(place << bits) + digit_of(from[i], place, bits)]++;
+  }
+#pragma GCC unroll 4
+  for (int place = 0; place < places; place++) {
+    uint32_t *next = &counts[place << bits];
+    if (next[digit_of(from[0], place, bits)] == count) continue; /* all share this digit */
+    for (uint32_t digit = 0, before = 0; digit < 1U << bits; digit++) {
+      uint32_t here = next[digit];
+      next[digit] = before;
+      before += here;
+    }
+    for (size_t i = 0; i < count; i++) to[next[digit_of(from[i], place, bits)]++] = from[i];
+    pair *sorted = to;
+    to = from;
+    from = sorted;
+  }
+  return from;
+}
+
+/* Pairs with equal keys come in order of position. Returns whichever array has the result. */
+static pair *sort_pairs(pair *pairs, pair *spare, size_t count) {
+  if (count <= SHORT_ROW) return sort_by_rank(pairs, spare, count);
+  if (count < LONG_ROW) return sort_by_digits(pairs, spare, count, NARROW_DIGIT);
+  return sort_by_digits(pairs, spare, count, WIDE_DIGIT);
+}
+
+static void store_positions(void *positions, size_t first, const pair *sorted, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    uint32_t position = (uint32_t)sorted[i];
+    memcpy((char *)positions + (first + i) * sizeof position, &position, sizeof position);
+  }
+}
+
+void argsort_u32(void *positions, const void *keys, size_t count, void *scratch) {
+  pair *pairs = scratch;
+  for (size_t i = 0; i < count; i++) {
+    uint32_t key;
+    memcpy(&key, (const char *)keys + i * sizeof key, sizeof key);
+    pairs[i] = make_pair(key, i);
+  }
+  store_positions(positions, 0, sort_pairs(pairs, pairs + count, count), count);
+}
+
+static uint64_t load_u64(const void *keys, size_t position) {
+  uint64_t key;
+  memcpy(&key, (const char *)keys + position * sizeof key, sizeof key);
+  return key;
+}
+
+/* How far to shift the keys so that the highest bit in which they differ lands in the low 32. */
+static int leading_shift(const void *keys, size_t count) {
+  uint64_t differing = 0;
+  for (size_t i = 1; i < count; i++) differing |= load_u64(keys, i) ^ load_u64(keys, 0);
+  return differing >> 32 ? 32 - __builtin_clzll(differing) : 0;
+}
+
+/* Sorts by the leading 32 bits, which settle most keys, and then each run of ties by the rest. */
+void argsort_u64(void *positions, const void *keys, size_t count, void *scratch) {
+  int shift = leading_shift(keys, count);
+  pair *pairs = scratch;
+  for (size_t i = 0; i < count; i++) pairs[i] = make_pair(load_u64(keys, i) >> shift, i);
+  pair *sorted = sort_pairs(pairs, pairs + count, count);
+  pair *spare = sorted == pairs ? pairs + count : pairs;
+  store_positions(positions, 0, sorted, count);
+  for (size_t first = 0, ties; shift && first < count; first += ties) {
+    pair *run = &sorted[first];
+    for (ties = 1; first + ties < count && run[ties] >> 32 == run[0] >> 32;) ties++;
+    if (ties == 1) continue;
+    for (size_t i = 0; i < ties; i++) run[i] = make_pair(load_u64(keys, (uint32_t)run[i]), run[i]);
+    store_positions(positions, first, sort_pairs(run, spare, ties), ties);
+  }
+}

@@ -1,0 +1,49 @@
+/* A device, and the few things that its driver does for the launcher. */
+#pragma once
+
+#include "base/plan.h"
+#include "base/pool.h"
+#include "kiln/context.h"
+#include "kiln/types.h"
+
+typedef struct device device;
+
+/* A step of a plan that does work, as opposed to one that only orders others. */
+typedef struct device_work {
+  const plan_step *step;
+  kernel_function *kernel; /* for STEP_KERNEL */
+  void *const *buffers;
+  char *scratch; /* worker w's begins at w * scratch_stride */
+  size_t scratch_stride;
+} device_work;
+
+/* Threads may call these together. */
+typedef struct driver {
+  /* Aligned to PLAN_ALIGNMENT, or NULL if the device lacks the memory. */
+  void *(*allocate)(device *d, size_t size);
+  void (*deallocate)(device *d, void *buffer, size_t size);
+  /* Each side is on the device or the host, and they do not overlap. */
+  void (*copy)(device *d, void *to, const void *from, size_t size);
+  void (*run)(device *d, const device_work *work);
+  void (*destroy)(device *d);
+} driver;
+
+/* How a tensor lies in a device's memory. As many entries count as the tensor has dimensions. */
+typedef struct device_shape {
+  int64_t dims[KILN_MAX_RANK];  /* padding included */
+  int32_t order[KILN_MAX_RANK]; /* the dimensions, from the outermost in */
+} device_shape;
+
+/* Shape determination: chooses the device shape of an argument or a result. */
+typedef void shape_function(const device *d, kiln_type type, device_shape *out);
+
+/* Row-major, with no padding. */
+void shape_identity(const device *d, kiln_type type, device_shape *out);
+bool shape_is_identity(kiln_type type, const device_shape *shape);
+
+struct device {
+  const driver *driver;
+  shape_function *determine_shape;
+  pool *pool;            /* the host threads that work for this device */
+  kiln_device_info info; /* the driver leaves id, name and target to the context */
+};
