@@ -1,0 +1,4 @@
+kiln_test(memory USES kiln_cache test_allocations)
+
+# A cache that serialises its compiles hangs.
+set_tests_properties(cache/memory PROPERTIES TIMEOUT 300)
