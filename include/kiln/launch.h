@@ -73,11 +73,12 @@ KILN_API kiln_status kiln_run(const kiln_program *program, const kiln_compile_op
 KILN_API kiln_status kiln_interpret(const kiln_program *program, const kiln_call *call,
                                     kiln_error *err);
 
-/* Prints a stage of compilation: "ir", "plan", "llvm" or "asm". `target` may name one that this
+/* Prints a stage of compilation: "ir", "plan", "llvm" or "asm". `target_name` may be one that this
  * host cannot run; NULL means the device's own. The text is for people and may change between
  * releases, except that "ir" is always StableHLO. Give *out to kiln_text_release. */
 KILN_API kiln_status kiln_emit(const kiln_program *program, const kiln_compile_options *options,
-                               const char *target, const char *stage, char **out, kiln_error *err);
+                               const char *target_name, const char *stage, char **out,
+                               kiln_error *err);
 KILN_API void kiln_text_release(char *text);
 
 #ifdef __cplusplus

@@ -15,14 +15,15 @@ typedef struct kiln_tensor kiln_tensor;
 
 /* Makes a tensor with storage of its own, copied from the row-major array `data`. With NULL for
  * `data` its contents are unspecified, which suits an output. */
-KILN_API kiln_status kiln_tensor_create(kiln_context *context, kiln_device_id device,
+KILN_API kiln_status kiln_tensor_create(kiln_context *context, kiln_device_id device_id,
                                         kiln_type type, const void *data, kiln_tensor **out,
                                         kiln_error *err);
 
 /* Makes a tensor over the caller's row-major memory on that device, with no copy. The memory may
  * have any alignment, and must outlive the tensor and any output that it is donated to. */
-KILN_API kiln_status kiln_tensor_wrap(kiln_context *context, kiln_device_id device, kiln_type type,
-                                      void *data, kiln_tensor **out, kiln_error *err);
+KILN_API kiln_status kiln_tensor_wrap(kiln_context *context, kiln_device_id device_id,
+                                      kiln_type type, void *data, kiln_tensor **out,
+                                      kiln_error *err);
 
 KILN_API void kiln_tensor_release(kiln_tensor *tensor);
 

@@ -1,0 +1,136 @@
+#include "launcher/core/compile.h"
+
+#include <stdlib.h>
+
+#include "base/float_mode.h"
+#include "base/numbers.h"
+#include "jit/jit.h"
+#include "jit/llvm/targets.h"
+#include "launcher/core/arguments.h"
+#include "launcher/core/artifact.h"
+
+/* One run of the compiler, and all that it owns. */
+typedef struct compilation {
+  const signature *signature;
+  float_mode callers_mode;
+  int32_t *fates, *donations; /* for each argument */
+  jit_lowered *lowered;
+  jit_format format;
+  bytes *kernels;
+  atomic_bool failed; /* whichever thread sets this reports to `failure` */
+  kiln_error failure;
+} compilation;
+
+static void begin(compilation *c, const signature *s) {
+  *c = (compilation){.signature = s, .callers_mode = float_mode_reset()};
+}
+
+static void end(compilation *c) {
+  for (size_t i = 0; c->kernels && i < jit_plan(c->lowered)->num_kernels; i++)
+    bytes_free(&c->kernels[i]);
+  free(c->kernels);
+  if (c->lowered) jit_lowered_free(c->lowered);
+  free(c->donations);
+  free(c->fates);
+  float_mode_restore(c->callers_mode);
+}
+
+static kiln_status lower(compilation *c, const target *t, kiln_error *err) {
+  const signature *s = c->signature;
+  if (!s->has_identity_shapes)
+    return FAIL(err, KILN_UNSUPPORTED, "%s asks for a padded or permuted layout",
+                s->device->info.name);
+  size_t count = s->program->num_arguments;
+  c->fates = calloc(count + 1, sizeof *c->fates);
+  c->donations = calloc(count + 1, sizeof *c->donations);
+  if (!c->fates || !c->donations) return FAIL_NO_MEMORY(err);
+  TRY(signature_pair_donations(s, c->fates, err));
+  for (size_t i = 0; i < count; i++) c->donations[i] = (int32_t)max64(c->fates[i], -1);
+  jit_request request = {
+      .entry = s->program->entry, .target = t, .donations = s->num_donated ? c->donations : NULL};
+  jit_lowered *lowered;
+  TRY(jit_lower(&request, &lowered, err));
+  c->lowered = lowered;
+  return KILN_OK;
+}
+
+static void emit_kernel(void *state, int64_t kernel) {
+  compilation *c = state;
+  if (c->failed) return;
+  kiln_error failure;
+  bytes *out = &c->kernels[kernel];
+  if (jit_emit(c->lowered, (size_t)kernel, c->format, out, &failure) == KILN_OK &&
+      bytes_check(out, &failure) == KILN_OK)
+    return;
+  if (!atomic_exchange(&c->failed, true)) c->failure = failure;
+}
+
+static kiln_status emit_kernels(compilation *c, jit_format format, kiln_error *err) {
+  size_t count = jit_plan(c->lowered)->num_kernels;
+  c->format = format;
+  c->kernels = calloc(count + 1, sizeof *c->kernels);
+  if (!c->kernels) return FAIL_NO_MEMORY(err);
+  pool_run_in_order(c->signature->device->pool, (int64_t)count, emit_kernel, c);
+  return c->failed ? FAIL(err, c->failure.status, "%s", c->failure.message) : KILN_OK;
+}
+
+static kiln_status build(compilation *c, artifact *out, kiln_error *err) {
+  const kiln_program *program = c->signature->program;
+  TRY(lower(c, &program->context->target, err));
+  TRY(emit_kernels(c, JIT_OBJECT, err));
+  artifact_contents contents = {*jit_plan(c->lowered), program->num_arguments, program->num_results,
+                                c->fates};
+  return artifact_pack(&contents, c->kernels, out, err);
+}
+
+kiln_status compile_artifact(const signature *s, artifact *out, kiln_error *err) {
+  compilation c;
+  begin(&c, s);
+  kiln_status status = build(&c, out, err);
+  end(&c);
+  return status;
+}
+
+static kiln_status print_stage(compilation *c, const target *t, const char *stage, bytes *out,
+                               kiln_error *err) {
+  if (!strcmp(stage, "ir")) return ir_print(c->signature->program->module, out, err);
+  bool is_plan = !strcmp(stage, "plan"), is_llvm = !strcmp(stage, "llvm");
+  if (!is_plan && !is_llvm && strcmp(stage, "asm") != 0)
+    return FAIL(err, KILN_INVALID_ARGUMENT, "unknown stage '%s': expected ir, plan, llvm or asm",
+                stage);
+  TRY(lower(c, t, err));
+  if (is_plan) return jit_print_plan(c->lowered, out, err);
+  TRY(emit_kernels(c, is_llvm ? JIT_LLVM_IR : JIT_ASSEMBLY, err));
+  for (size_t i = 0; i < jit_plan(c->lowered)->num_kernels; i++) {
+    if (i) bytes_printf(out, "\n");
+    bytes_append(out, c->kernels[i].data, c->kernels[i].size);
+  }
+  return KILN_OK;
+}
+
+kiln_status kiln_emit(const kiln_program *program, const kiln_compile_options *options,
+                      const char *target_name, const char *stage, char **out, kiln_error *err) {
+  REQUIRE(out);
+  *out = NULL;
+  REQUIRE(stage);
+  signature s;
+  TRY(signature_form(program, options, &s, err));
+  target chosen = program->context->target;
+  if (target_name) TRY(target_resolve(target_name, &chosen, err));
+  bytes text = {0};
+  bytes_append(&text, "", 0); /* a plan may have no kernels */
+  compilation c;
+  begin(&c, &s);
+  kiln_status status = print_stage(&c, &chosen, stage, &text, err);
+  end(&c);
+  if (status == KILN_OK) status = bytes_check(&text, err);
+  if (status == KILN_OK)
+    *out = text.data;
+  else
+    bytes_free(&text);
+  return status;
+}
+
+void kiln_text_release(char *text) {
+  free(text);
+}

@@ -1,0 +1,30 @@
+/* What a context owns. Programs and tensors each keep theirs alive. */
+#pragma once
+
+#include "base/refcount.h"
+#include "base/target.h"
+#include "cache/cache.h"
+#include "devices/ids.h"
+#include "jit/llvm/loader.h"
+#include "launcher/core/frames.h"
+
+struct kiln_context {
+  target target; /* of every CPU device */
+  digest target_digest;
+  bool no_cache;
+  cache *cache;
+  loader *loader;
+  device_ids *ids;
+  int num_devices;
+  device **devices;    /* by id */
+  frame_stock *frames; /* by id */
+  refcount holders;
+};
+
+static inline kiln_context *context_retain(kiln_context *context) {
+  refcount_retain(&context->holders);
+  return context;
+}
+
+kiln_status context_device(const kiln_context *context, kiln_device_id id, device **out,
+                           kiln_error *err);

@@ -1,0 +1,72 @@
+/* From an artifact, fresh or cached, to an executable. */
+#include "launcher/core/executable.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "base/types.h"
+#include "launcher/core/binding.h"
+#include "launcher/core/signature.h"
+
+static size_t aligned(size_t size) {
+  return (size_t)round_up((int64_t)size, PLAN_ALIGNMENT);
+}
+
+static frame_layout lay_out_frame(const kiln_program *program, const plan *p, int threads) {
+  int64_t workers = 1;
+  for (size_t i = 0; i < p->num_steps; i++) workers = max64(workers, p->steps[i].workers);
+  frame_layout frame = {.buffers = binding_workspace_bytes(program),
+                        .scratch_stride = aligned(p->scratch_bytes)};
+  frame.temporaries = aligned(frame.buffers + p->num_slots * sizeof(void *));
+  frame.scratch = frame.temporaries + aligned(p->temporary_bytes);
+  frame.size = frame.scratch + (size_t)min64(workers, threads) * frame.scratch_stride;
+  return frame;
+}
+
+static const int32_t *fates_if_any(const artifact_contents *contents) {
+  for (size_t i = 0; i < contents->num_arguments; i++)
+    if (contents->fates[i] != NOT_DONATED) return contents->fates;
+  return NULL;
+}
+
+static kiln_status link_kernels(direct_executable *e, loader *l, const artifact *source,
+                                kiln_error *err) {
+  size_t count = e->plan.num_kernels;
+  kernel_object *objects = calloc(count + 1, sizeof *objects);
+  if (!objects) return FAIL_NO_MEMORY(err);
+  for (size_t i = 0; i < count; i++) objects[i] = artifact_object(source, i);
+  kiln_status status = loader_load(l, objects, count, e->kernels, &e->code, err);
+  free(objects);
+  return status;
+}
+
+kiln_status executable_load(const kiln_program *program, device *d, const artifact *source,
+                            direct_executable **out, kiln_error *err) {
+  artifact_contents contents;
+  TRY(artifact_unpack(source, &contents, err));
+  const plan *p = &contents.plan;
+  if (contents.num_arguments != program->num_arguments ||
+      contents.num_results != program->num_results)
+    return FAIL(err, KILN_INTERNAL, "the artifact is not that of @%s", program->entry->name);
+  if (p->temporary_bytes > MAX_TENSOR_BYTES || p->scratch_bytes > MAX_TENSOR_BYTES)
+    return FAIL(err, KILN_OUT_OF_MEMORY, "out of memory: @%s needs over 64 TiB of temporaries",
+                program->entry->name);
+  direct_executable *e = malloc(sizeof *e + p->num_kernels * sizeof *e->kernels);
+  if (!e) return FAIL_NO_MEMORY(err);
+  *e = (direct_executable){.plan = *p,
+                           .fates = fates_if_any(&contents),
+                           .device = d,
+                           .frames = &program->context->frames[d->info.id],
+                           .frame = lay_out_frame(program, p, d->info.threads)};
+  kiln_status status = link_kernels(e, program->context->loader, source, err);
+  if (status == KILN_OK)
+    *out = e;
+  else
+    free(e);
+  return status;
+}
+
+void executable_unload(direct_executable *e) {
+  loader_unload(e->code);
+  free(e);
+}
