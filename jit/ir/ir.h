@@ -14,6 +14,9 @@ typedef struct int_list {
   int count;
 } int_list;
 
+/* How deep regions and calls may nest, counted together. Walks over the IR may thus recurse. */
+enum { IR_MAX_DEPTH = 128 };
+
 typedef struct ir_location {
   uint32_t line, column; /* in the source text, from 1 */
 } ir_location;
@@ -68,6 +71,17 @@ typedef struct ir_indexing {
   bool indices_are_sorted, unique_indices;
 } ir_indexing;
 
+typedef enum ir_compare_type {
+  COMPARE_DEFAULT,
+  COMPARE_FLOAT,
+  COMPARE_TOTAL_ORDER,
+  COMPARE_SIGNED,
+  COMPARE_UNSIGNED,
+} ir_compare_type;
+
+/* Some ops change the element type on the way. dot_general and convolution convert their operands
+ * to the result's. reduce, reduce_window, scatter and select_and_scatter convert theirs to the type
+ * that the combining region takes, which is also the result's. */
 typedef struct ir_op {
   opcode code;
   ir_location location;
@@ -76,7 +90,10 @@ typedef struct ir_op {
   ir_value *results;
   struct ir_region *regions;
   union {
-    scalar_op scalar;     /* every element-wise op */
+    struct {
+      scalar_op scalar;             /* every element-wise op */
+      ir_compare_type compare_type; /* compare; `scalar` already reflects it */
+    };
     ir_constant constant; /* constant */
     int_list dims;        /* broadcast_in_dim, transpose, reverse, reduce; dynamic_slice's sizes */
     struct {
@@ -103,6 +120,8 @@ typedef struct ir_region {
 } ir_region;
 
 typedef struct ir_function {
+  const struct ir_module *module;
+  size_t index; /* in module->functions */
   const char *name;
   bool is_public;
   ir_location location;
@@ -122,6 +141,11 @@ typedef struct ir_module {
 kiln_status ir_parse(const char *text, size_t size, const char *file_name, ir_module **out,
                      kiln_error *err);
 void ir_module_free(ir_module *module);
+
+/* Checks each op against the specification, fills in defaults and numbers the values. A reader of
+ * programs calls this last, having seen to it that each value is defined before it is used and that
+ * each type passes type_check. On failure, *where is the op or function at fault. */
+kiln_status ir_verify(ir_module *module, ir_location *where, kiln_error *err);
 
 /* The function `name`, or for NULL: "main", or else the only public function. */
 kiln_status ir_find_entry(const ir_module *module, const char *name, const ir_function **out,

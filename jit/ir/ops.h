@@ -108,3 +108,5 @@ typedef enum opcode {
 const char *op_name(opcode code);
 /* A count, or VARIADIC. */
 int op_arity(opcode code);
+/* A set of ON_ flags. */
+int op_element_types(opcode code);

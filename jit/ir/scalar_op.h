@@ -24,3 +24,6 @@ typedef struct scalar_op {
  *  - An integer to a negative power is 0, except for the bases 1 and -1.
  * A bitcast_convert here keeps the width. */
 scalar scalar_apply(const scalar_op *op, const scalar *operands);
+
+/* What stablehlo.convert does. */
+scalar scalar_convert(kiln_dtype from, kiln_dtype to, scalar value);
