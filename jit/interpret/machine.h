@@ -1,0 +1,145 @@
+/* The interpreter's state, and the ways in which ops reach elements. */
+#pragma once
+
+#include <string.h>
+
+#include "jit/ir/ir.h"
+
+/* Where a value lives. Tensors never change once computed, so slots share blocks freely. */
+typedef struct slot {
+  char *block; /* NULL for a value of rank 0, and for one that is not alive */
+  scalar small;
+} slot;
+
+/* Functions are never recursive, so each needs one frame. Its arrays are indexed by value id. */
+typedef struct frame {
+  slot *slots;
+  const ir_region **homes;
+  const ir_op **last_users; /* NULL if the value lives to the end of its region */
+} frame;
+
+/* The machine owns every block, so running out of memory is a longjmp that leaks nothing. */
+typedef struct machine {
+  struct block_header *blocks;
+  frame *frames; /* by function index */
+  frame *frame;  /* of the running function */
+  jmp_buf on_exhaustion;
+} machine;
+
+/* A zeroed block with one reference. */
+__attribute__((returns_nonnull)) void *machine_allocate(machine *m, size_t count, size_t size);
+void machine_retain(void *block);
+void machine_release(void *block);
+void machine_free_blocks(machine *m);
+
+/* Runs a region whose arguments and results are all of rank 0. `results` may be `arguments`. */
+void machine_apply(machine *m, const ir_region *region, const scalar *arguments, scalar *results);
+
+static inline slot *slot_of(const machine *m, const ir_value *value) {
+  return &m->frame->slots[value->id];
+}
+
+static inline void *data_of(const machine *m, const ir_value *value) {
+  return value->type.rank ? (void *)slot_of(m, value)->block : &slot_of(m, value)->small;
+}
+
+/* `flat` counts elements in row-major order. */
+static inline scalar get_element(const machine *m, const ir_value *value, int64_t flat) {
+  const slot *s = slot_of(m, value);
+  return value->type.rank ? scalar_load(value->type.dtype, s->block, flat) : s->small;
+}
+
+static inline void set_element(const machine *m, const ir_value *value, int64_t flat, scalar x) {
+  slot *s = slot_of(m, value);
+  if (value->type.rank)
+    scalar_store(value->type.dtype, s->block, flat, x);
+  else
+    s->small = x;
+}
+
+/* An element used as an index. A huge one stays huge, but leaves room for sums. */
+static inline int64_t get_index(const machine *m, const ir_value *value, int64_t flat) {
+  const int64_t huge = 2 * MAX_TENSOR_BYTES;
+  int64_t index = scalar_to_int(value->type.dtype, get_element(m, value, flat));
+  if (index > huge || (index < 0 && dtype_is_unsigned(value->type.dtype))) return huge;
+  return index < -huge ? -huge : index;
+}
+
+/* The position of `index` in row-major order, or -1 if it lies outside. */
+static inline int64_t flatten(kiln_type type, const int64_t *index) {
+  int64_t flat = 0;
+  for (int d = 0; d < type.rank; d++) {
+    if (index[d] < 0 || index[d] >= type.dims[d]) return -1;
+    flat = flat * type.dims[d] + index[d];
+  }
+  return flat;
+}
+
+/* Visits every index of a shape in row-major order. */
+typedef struct cursor {
+  int_list shape;
+  int64_t flat, count, index[KILN_MAX_RANK];
+} cursor;
+
+static inline int_list shape_of(kiln_type type) {
+  return (int_list){type.dims, type.rank};
+}
+
+static inline int64_t product_of(int_list sizes) {
+  int64_t product = 1;
+  for (int d = 0; d < sizes.count; d++) product *= sizes.items[d];
+  return product;
+}
+
+static inline void cursor_advance(cursor *c) {
+  c->flat++;
+  for (int d = c->shape.count - 1; d >= 0 && ++c->index[d] == c->shape.items[d]; d--)
+    c->index[d] = 0;
+}
+
+#define FOR_EACH_INDEX(name, sizes)                                                                \
+  for (cursor name = {.shape = (sizes), .count = product_of(sizes)}; (name).flat < (name).count;   \
+       cursor_advance(&(name)))
+
+static inline bool list_contains(int_list list, int64_t item) {
+  for (int i = 0; i < list.count; i++)
+    if (list.items[i] == item) return true;
+  return false;
+}
+
+/* The element of an undilated, unpadded dimension that a window sees, or -1 for a gap. It may
+ * also lie past the end. */
+static inline int64_t window_source(const ir_window *w, int d, int64_t window, int64_t offset) {
+  int64_t at =
+      window * w->strides.items[d] + offset * w->window_dilations.items[d] - w->pad_low.items[d];
+  int64_t dilation = w->base_dilations.items[d];
+  return at < 0 || at % dilation ? -1 : at / dilation;
+}
+
+/* Each fills the op's results, which are already allocated and not empty. */
+void eval_broadcast_in_dim(machine *m, const ir_op *op);
+void eval_concatenate(machine *m, const ir_op *op);
+void eval_dynamic_slice(machine *m, const ir_op *op);
+void eval_dynamic_update_slice(machine *m, const ir_op *op);
+void eval_gather(machine *m, const ir_op *op);
+void eval_iota(machine *m, const ir_op *op);
+void eval_pad(machine *m, const ir_op *op);
+void eval_reverse(machine *m, const ir_op *op);
+void eval_slice(machine *m, const ir_op *op);
+void eval_transpose(machine *m, const ir_op *op);
+
+void eval_reduce(machine *m, const ir_op *op);
+void eval_reduce_window(machine *m, const ir_op *op);
+void eval_scatter(machine *m, const ir_op *op);
+void eval_select_and_scatter(machine *m, const ir_op *op);
+
+void eval_convolution(machine *m, const ir_op *op);
+void eval_dot_general(machine *m, const ir_op *op);
+
+void eval_sort(machine *m, const ir_op *op);
+void eval_top_k(machine *m, const ir_op *op);
+
+/* The element of a gather's or scatter's operand that `index`, in its result or updates, stands
+ * for. -1 if there is none, which only a scatter can cause. */
+int64_t indexed_position(const machine *m, const ir_op *op, const ir_value *indices,
+                         const cursor *index);
