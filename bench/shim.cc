@@ -20,6 +20,7 @@ static bool measure(benchmark::State &timer, const micro_benchmark &subject, voi
   return status == KILN_OK;
 }
 
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns what is registered.
 int run_benchmarks(const micro_benchmark *benchmarks, size_t count, void *state, int argc,
                    char **argv) {
   benchmark::Initialize(&argc, argv);
@@ -33,3 +34,4 @@ int run_benchmarks(const micro_benchmark *benchmarks, size_t count, void *state,
   benchmark::Shutdown();
   return passed ? 0 : 1;
 }
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)

@@ -8,7 +8,7 @@ enum { READ_SIZE = 1 << 16 };
 
 static kiln_status reserve(buffer *b, size_t extra, kiln_error *err) {
   if (b->data && extra <= b->capacity - b->size) return KILN_OK;
-  size_t capacity = 2 * b->size + extra;
+  size_t capacity = 2 * b->capacity + extra;
   char *data = realloc(b->data, capacity);
   if (!data) return FAIL_NO_MEMORY(err);
   b->data = data;

@@ -26,26 +26,28 @@ typedef struct option {
 
 static const option table[] = {
     {"input", offsetof(options, inputs), LIST, RUN | BENCH, 'i', "INPUT",
-     "the next arguments: a .npy file, an .npz file of arr_0, arr_1, ..., or a literal such as "
-     "2.5 or '[[1, 2], [3, 4]]'"},
-    {FIELD(random), SWITCH, RUN | BENCH, 0, NULL, "make up the arguments that -i leaves out"},
-    {FIELD(seed), INTEGER, RUN | BENCH, 0, "N", "the seed for --random (default 0)"},
+     "The next arguments: a .npy file, an .npz file of arr_0, arr_1, ..., or a literal such as "
+     "2.5 or '[[1,2],[3,4]]'"},
+    {FIELD(random), SWITCH, RUN | BENCH, 0, NULL, "Make up the arguments that -i leaves out"},
+    {FIELD(seed), INTEGER, RUN | BENCH, 0, "N", "The seed for --random (default: 0)"},
     {FIELD(output), TEXT, RUN, 'o', "FILE",
-     "write the results to an .npz file, or a lone one to a .npy file, instead of printing them"},
+     "Write the results to an .npz file, or a lone one to a .npy file, instead of printing them"},
     {FIELD(entry), TEXT, RUN | BENCH | COMPILE | INSPECT, 0, "FUNCTION",
-     "the entry function (default main, or else the only public one)"},
-    {FIELD(device), TEXT, RUN | BENCH | COMPILE, 0, "NAME", "the device (default cpu:0)"},
-    {FIELD(mode), TEXT, RUN | BENCH, 0, "MODE", "launch: compile the whole function (default)"},
-    {FIELD(interpret), SWITCH, RUN, 0, NULL, "evaluate op by op, without the compiler"},
+     "The entry function (default: main, or else the only public one)"},
+    {FIELD(device), TEXT, RUN | BENCH | COMPILE, 0, "NAME", "The device (default: cpu:0)"},
+    {FIELD(mode), TEXT, RUN | BENCH, 0, "MODE",
+     "What to compile (default: launch, the whole function)"},
+    {FIELD(interpret), SWITCH, RUN, 0, NULL, "Evaluate op by op, without the compiler"},
     {FIELD(repeat), INTEGER, RUN, 0, "N",
-     "run N times, asking the cache each time, and report on each run"},
-    {FIELD(seconds), DURATION, BENCH, 0, "S", "how long to time launches for (default 1)"},
-    {FIELD(emit), TEXT, COMPILE, 0, "STAGE", "print a stage: ir, plan, llvm or asm"},
+     "Run N times, asking the cache each time, and report on each run"},
+    {FIELD(seconds), DURATION, BENCH, 0, "S", "How long to time launches for (default: 1)"},
+    {FIELD(emit), TEXT, COMPILE, 0, "STAGE", "Print a stage: ir, plan, llvm or asm"},
     {FIELD(target), TEXT, COMPILE, 0, "TARGET",
-     "host, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64; with --emit, also one that this "
+     "One of host, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 and aarch64; with --emit, also one that "
+     "this "
      "host cannot run"},
-    {FIELD(json), SWITCH, ~0U, 0, NULL, "print one JSON value and nothing else"},
-    {FIELD(help), SWITCH, ~0U, 'h', NULL, "print this help"},
+    {FIELD(json), SWITCH, ~0U, 0, NULL, "Print one JSON value and nothing else"},
+    {FIELD(help), SWITCH, ~0U, 'h', NULL, "Print this help"},
     {0},
 };
 

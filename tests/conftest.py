@@ -37,8 +37,10 @@ def kiln_path():
 def kiln(kiln_path):
     """kiln(*arguments, status=0, **subprocess_options) runs the command and checks its status."""
 
-    def run(*arguments, status=0, **options):
-        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    def run(*arguments, status=0, text=True, **options):
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        if text:  # a message may quote a file that is not UTF-8
+            defaults |= {"encoding": "utf-8", "errors": "backslashreplace"}
         command = [kiln_path, *map(str, arguments)]
         done = subprocess.run(command, check=False, timeout=300, **defaults | options)
         assert done.returncode == status, done.stderr

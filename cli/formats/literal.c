@@ -108,12 +108,15 @@ static bool is_list(const char *text) {
   return text[strspn(text, SPACES)] == '[';
 }
 
+/* "1,2" counts too, so that it is refused as a list without brackets rather than as a file. */
 bool is_literal(const char *text) {
-  char *end;
-  (void)strtod(text, &end);
-  size_t length = strlen(text);
-  return is_list(text) || (end != text && (!*end || *end == ',')) || spells(text, length, "true") ||
-         spells(text, length, "false");
+  if (is_list(text)) return true;
+  text += strspn(text, SPACES);
+  size_t length = strcspn(text, "," SPACES);
+  char next = text[length + strspn(text + length, SPACES)];
+  if (length == 0 || (next != '\0' && next != ',')) return false;
+  element value;
+  return convert(text, length, KILN_BOOL, &value) || convert(text, length, KILN_F64, &value);
 }
 
 kiln_status literal_parse(const char *text, kiln_type type, array *out, kiln_error *err) {
