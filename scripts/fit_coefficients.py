@@ -54,7 +54,8 @@ def solve(fit: Fit, precision: str) -> tuple[list[float], float]:
     emphasis = [w * w for w in weights]
     for _ in range(20):
         trial = least_squares(xs, ys, emphasis, range(count))
-        errors = [y - mp.fdot((c, x**k) for k, c in enumerate(trial)) for x, y in zip(xs, ys)]
+        fitted = [mp.fdot((c, x**k) for k, c in enumerate(trial)) for x in xs]
+        errors = [y - f for y, f in zip(ys, fitted, strict=True)]
         emphasis = [e * w * abs(d) for e, w, d in zip(emphasis, weights, errors, strict=True)]
         total = mp.fsum(emphasis)
         emphasis = [e / total for e in emphasis]
@@ -64,7 +65,8 @@ def solve(fit: Fit, precision: str) -> tuple[list[float], float]:
         exact = least_squares(xs, ys, emphasis, range(k, count))[0]
         coefficients.append(float(mp.fadd(exact, 0, prec=SIGNIFICANT_BITS[precision])))
         ys = [y - coefficients[k] * x**k for x, y in zip(xs, ys, strict=True)]
-    return coefficients, float(mp.log(max(abs(y * w) for y, w in zip(ys, weights)), 2))
+    error = max(abs(y * w) for y, w in zip(ys, weights, strict=True))
+    return coefficients, float(mp.log(error, 2))
 
 
 def of_root(function: Callable[[Real], Real]) -> Callable[[Real], Real]:
@@ -92,7 +94,7 @@ EIGHTH_TURN = (0, 0.617)  # of r^2
 FITS = [
     Fit("EXPM1", "e^r = 1 + r + r^2 P(r)",
         lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2 / mp.expm1(r),
-        (-HALF_LN2, HALF_LN2), {"F32": 5, "F64": 11}),
+        (-HALF_LN2, HALF_LN2), {"F32": 5, "F64": 10}),
     Fit("BERNOULLI", "r / (e^r - 1) = 1 - r/2 + r^2 P(r^2)",
         of_root(lambda r: (r / mp.expm1(r) - 1 + r / 2) / r**2), lambda z: z,
         (0, HALF_LN2**2), {"F32": 2, "F64": 5}),
@@ -101,7 +103,7 @@ FITS = [
         LOG_RANGE, {"F32": 3, "F64": 7}),
     Fit("ATANH_PRECISE", "2 atanh s = 2s + 2/3 s^3 + s^5 P(s^2)",
         of_root(lambda s: 2 * (mp.atanh(s) - s - s**3 / 3) / s**5), lambda z: z * z / 2,
-        LOG_RANGE, {"F64": 8}),
+        LOG_RANGE, {"F64": 7}),
     Fit("SIN_SHORT", "sin r = r + r^3 P(r^2) up to pi/2, for an f32 result",
         of_root(lambda r: (mp.sin(r) - r) / r**3), of_root(lambda r: r**3 / mp.sin(r)),
         (0, 2.4675), {"F64": 4}),
@@ -121,18 +123,18 @@ FITS = [
     Fit("ERF", "erf x = x + x P(x^2)",
         of_root(lambda x: mp.erf(x) / x - 1), of_root(lambda x: x / mp.erf(x)),
         (0, 1), {"F64": 12}),
-    Fit("ERF_ODDS", "erf a / erfc a = a + a P(a)",
-        lambda a: mp.erf(a) / mp.erfc(a) / a - 1, lambda a: a * mp.erfc(a) ** 2 / mp.erf(a),
-        (0, 4), {"F32": 14}),
-    *(Fit("ERFC", "e^(a^2) (1 + 7a/4) erfc a = 1 + t P(t - 1/2), where t = a / (a + 3)",
+    Fit("LOG_ERFC", "-log erfc a = a + a P(a)",
+        lambda a: -mp.log(mp.erfc(a)) / a - 1, lambda a: a * mp.erfc(a) / mp.erf(a),
+        (0, 4), {"F32": 9}),
+    *(Fit("ERFC", "e^(a^2) (1 + 7a/4) erfc a = 1 + t P(t), where t = a / (a + 3)",
           erfc_excess, lambda t: t, (0, top / (top + 3)), terms, 0.5)
-      for top, terms in [(10.1, {"F32": 9}), (27.3, {"F64": 22})]),
-    Fit("ERF_INV", "erf_inv x = x + x (sqrt(pi)/2 - 1 + w P(w - 2)), where w = -log(1 - x^2)",
+      for top, terms in [(10.1, {"F32": 10}), (27.3, {"F64": 23})]),
+    Fit("ERF_INV", "erf_inv x = x (sqrt(pi)/2 + w P(w)), where w = -log(1 - x^2) < 4",
         lambda w: (erf_inv_ratio(w) - mp.sqrt(mp.pi) / 2) / w, lambda w: w / erf_inv_ratio(w),
         (0, 4), {"F32": 8, "F64": 19}, 2),
-    *(Fit("ERF_INV_TAIL", "erf_inv x = s + P(1/s - 3/8), where s = sqrt(w) > 2",
-          lambda u: erf_inv_of(1 / u**2) - 1 / u, lambda u: u, (1 / top, 0.5), terms, 0.375)
-      for top, terms in [(4, {"F32": 7}), (6.01, {"F64": 21})]),
+    *(Fit("ERF_INV_TAIL", "erf_inv x = s + P(s), where s = sqrt(w) >= 2",
+          lambda s: erf_inv_of(s * s) - s, lambda s: 1 / s, (2, top), terms, centre)
+      for top, centre, terms in [(4, 3, {"F32": 8}), (6.01, 4, {"F64": 31})]),
 ]
 # fmt: on
 
@@ -177,7 +179,7 @@ def print_polynomial(fits: list[Fit]) -> None:
     for fit in fits:
         for precision in fit.terms:
             values, error = solve(fit, precision)
-            print(f"    [{precision}] = {{{len(values)}, {{ /* error 2^{error:.1f} */")
+            print(f"    [{precision}] = {{{fit.centre}, {len(values)}, {{ /* error 2^{error:.1f} */")
             print(wrapped([repr(c) for c in values], 8) + "}},")
     print("};")
 

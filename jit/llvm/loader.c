@@ -74,8 +74,8 @@ static kiln_status define_imports(loader *l, LLVMOrcJITDylibRef library, kiln_er
                  {"memmove", (uintptr_t)memmove},
                  {"memset", (uintptr_t)memset}};
   LLVMOrcCSymbolMapPair symbols[COUNT_OF(imports)];
-  LLVMJITSymbolFlags flags = {
-      .GenericFlags = LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable};
+  LLVMJITSymbolFlags flags = {.GenericFlags = LLVMJITSymbolGenericFlagsExported |
+                                              LLVMJITSymbolGenericFlagsCallable};
   for (size_t i = 0; i < COUNT_OF(imports); i++)
     symbols[i] = (LLVMOrcCSymbolMapPair){LLVMOrcLLJITMangleAndIntern(l->jit, imports[i].name),
                                          {imports[i].address, flags}};

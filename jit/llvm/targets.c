@@ -31,10 +31,8 @@ typedef struct target_spec {
 } target_spec;
 
 static const target_spec portable[] = {
-    {"x86-64", X86_TRIPLE, "x86-64", X86_V1},
-    {"x86-64-v2", X86_TRIPLE, "x86-64-v2", X86_V2},
-    {"x86-64-v3", X86_TRIPLE, "x86-64-v3", X86_V3},
-    {"x86-64-v4", X86_TRIPLE, "x86-64-v4", X86_V4},
+    {"x86-64", X86_TRIPLE, "x86-64", X86_V1},       {"x86-64-v2", X86_TRIPLE, "x86-64-v2", X86_V2},
+    {"x86-64-v3", X86_TRIPLE, "x86-64-v3", X86_V3}, {"x86-64-v4", X86_TRIPLE, "x86-64-v4", X86_V4},
     {"aarch64", ARM_TRIPLE, "generic", "+neon"},
 };
 
