@@ -1,0 +1,100 @@
+/* When kiln allocates, and what happens when it cannot. */
+#include "tests/base/allocations.h"
+#include "tests/launcher/fixture.h"
+
+static void assert_launches_allocate_nothing(const char *text, const kiln_compile_options *options,
+                                             const kiln_call *call) {
+  kiln_program *program = parse(text);
+  kiln_executable *e = compile(program, options);
+  assert_ok(kiln_launch(e, call, &err));
+  int64_t made = allocations_made();
+  assert_ok(kiln_launch(e, call, &err));
+  assert_ok(kiln_run(program, options, call, &err));
+  assert_int_equal(allocations_made(), made);
+}
+
+TEST(a_launch_with_all_its_outputs_allocates_nothing) {
+  kiln_tensor *pair[] = {filled(f32x8, 1), filled(f32x8, 2)};
+  assert_launches_allocate_nothing(ADD_PROGRAM, NULL, CALL(pair, TENSORS(filled(f32x8, 0))));
+  assert_launches_allocate_nothing(SUM_AND_DIFFERENCE(""), DONATING(0, 1), CALL(pair, pair));
+  assert_launches_allocate_nothing(CUBE_PROGRAM, NULL,
+                                   CALL(TENSORS(filled(matrix, 1)), TENSORS(filled(matrix, 0))));
+}
+
+/* Everything that one use of the API comes to hold. */
+static struct handles {
+  kiln_context *context;
+  kiln_program *program;
+  kiln_executable *executable;
+  kiln_tensor *inputs[2], *outputs[2];
+  char *text;
+} held;
+
+static kiln_status release_all(kiln_status status) {
+  kiln_context_release(held.context);
+  kiln_program_release(held.program);
+  kiln_executable_release(held.executable);
+  for (int i = 0; i < 2; i++) {
+    kiln_tensor_release(held.inputs[i]);
+    kiln_tensor_release(held.outputs[i]);
+  }
+  kiln_text_release(held.text);
+  held = (struct handles){0};
+  return status;
+}
+
+/* One thread, so that the allocations come in the same order each time. */
+static kiln_status prepare(const char *text, kiln_error *err) {
+  kiln_context_options options = {sizeof options, (const char *[]){"--threads=1"}, 1, NULL};
+  TRY(kiln_context_create(&options, &held.context, err));
+  TRY(kiln_program_create(held.context, text, strlen(text), NULL, &held.program, err));
+  static const float zeros[SIDE * SIDE];
+  for (size_t i = 0; i < kiln_program_num_arguments(held.program); i++)
+    TRY(kiln_tensor_create(held.context, 0, kiln_program_argument(held.program, i)->type, zeros,
+                           &held.inputs[i], err));
+  return KILN_OK;
+}
+
+static kiln_status launch_with_donation(kiln_error *err) {
+  TRY(prepare(SUM_AND_DIFFERENCE(""), err));
+  TRY(kiln_compile(held.program, DONATING(0), &held.executable, err));
+  kiln_status status = kiln_launch(held.executable, CALL(held.inputs, held.outputs), err);
+  assert_int_equal(held.outputs[0] != NULL, status == KILN_OK);
+  assert_int_equal(kiln_tensor_wait(held.inputs[0], NULL) != KILN_OK, status == KILN_OK);
+  return status;
+}
+
+static kiln_status run_with_temporaries(kiln_error *err) {
+  TRY(prepare(CUBE_PROGRAM, err));
+  kiln_call call = {sizeof call, held.inputs, 1, held.outputs, 1};
+  return kiln_run(held.program, NULL, &call, err);
+}
+
+static kiln_status interpret_and_print(kiln_error *err) {
+  TRY(prepare(SUM_AND_DIFFERENCE(""), err));
+  TRY(kiln_interpret(held.program, CALL(held.inputs, held.outputs), err));
+  return kiln_emit(held.program, NULL, NULL, "llvm", &held.text, err);
+}
+
+static kiln_status (*scenario)(kiln_error *err);
+
+static kiln_status play_scenario(kiln_error *err) {
+  return release_all(scenario(err));
+}
+
+TEST(each_allocation_may_fail) {
+  kiln_status (*const scenarios[])(kiln_error *) = {launch_with_donation, run_with_temporaries,
+                                                    interpret_and_print};
+  for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
+    scenario = scenarios[i];
+    fail_each_allocation(play_scenario);
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      WITH_CONTEXT(a_launch_with_all_its_outputs_allocates_nothing),
+      WITH_CONTEXT(each_allocation_may_fail),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
