@@ -59,7 +59,6 @@ struct pool {
   atomic_bool busy; /* guards the rest of this line */
   int threads;      /* lowered if a worker cannot start */
   int started, capacity;
-  bool has_cpus;
   cpu_set_t cpus;
   APART job job;
   APART atomic_int unfinished; /* units, plus CALLER_ASLEEP */
@@ -149,6 +148,15 @@ static void *work(void *argument) {
   return NULL;
 }
 
+/* A new thread may be queued behind its creator for milliseconds while other CPUs idle, so it is
+ * first sent elsewhere. Where the system refuses a set, the thread stays as it was. */
+static void place(pthread_t worker, const cpu_set_t *cpus) {
+  cpu_set_t elsewhere = *cpus;
+  CPU_CLR(sched_getcpu(), &elsewhere);
+  pthread_setaffinity_np(worker, sizeof elsewhere, &elsewhere);
+  pthread_setaffinity_np(worker, sizeof *cpus, cpus);
+}
+
 /* Workers block every signal, so that the application's handlers run on its own threads. */
 static void start_workers(pool *p, int wanted) {
   sigset_t all, callers;
@@ -161,7 +169,7 @@ static void start_workers(pool *p, int wanted) {
       break;
     }
     pthread_setname_np(m->thread, "kiln worker");
-    if (p->has_cpus) pthread_setaffinity_np(m->thread, sizeof p->cpus, &p->cpus);
+    place(m->thread, &p->cpus);
   }
   pthread_sigmask(SIG_SETMASK, &callers, NULL);
 }
@@ -224,8 +232,7 @@ kiln_status pool_create(int threads, const cpu_set_t *cpus, pool **out, kiln_err
   memset(p, 0, size);
   p->threads = p->capacity = threads;
   p->started = 1;
-  p->has_cpus = cpus;
-  if (cpus) p->cpus = *cpus;
+  p->cpus = *cpus;
   for (int i = 0; i < threads; i++) {
     p->members[i].pool = p;
     sem_init(&p->members[i].wake, 0, 0);

@@ -14,7 +14,7 @@ enum { POOL_MAX_THREADS = 1024 };
 
 typedef struct pool pool;
 
-/* `threads` counts the caller. Workers stay on `cpus`, unless that is NULL. */
+/* `threads` counts the caller. Workers stay on `cpus`. */
 kiln_status pool_create(int threads, const cpu_set_t *cpus, pool **out, kiln_error *err);
 /* Accepts NULL. */
 void pool_free(pool *p);

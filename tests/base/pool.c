@@ -16,7 +16,8 @@ enum { THREADS = 4, MOST_ITEMS = 500 };
 static pool *p;
 
 static int make_pool(__attribute__((unused)) void **state) {
-  return pool_create(THREADS, NULL, &p, NULL);
+  cpu_set_t cpus;
+  return sched_getaffinity(0, sizeof cpus, &cpus) || pool_create(THREADS, &cpus, &p, NULL);
 }
 
 static int free_pool(__attribute__((unused)) void **state) {
@@ -95,6 +96,21 @@ TEST(each_thread_begins_with_its_own_share) {
   pool_run(p, THREADS, 1000 * THREADS, answer_roll, &roll);
   for (int i = 0; i < THREADS; i++) assert_int_equal(roll.of[i].first_item, 1000 * i);
   assert_int_equal(roll.of[0].id, gettid());
+}
+
+TEST(workers_keep_to_their_cpus_and_the_caller_to_its_own) {
+  cpu_set_t one, before, seen;
+  sched_getaffinity(0, sizeof before, &before);
+  CPU_ZERO(&one);
+  CPU_SET(sched_getcpu(), &one);
+  pool_free(p);
+  assert_ok(pool_create(THREADS, &one, &p, &err));
+  roll_call roll = {0};
+  pool_run(p, THREADS, THREADS, answer_roll, &roll);
+  for (int i = 0; i < THREADS; i++) {
+    sched_getaffinity(roll.of[i].id, sizeof seen, &seen);
+    assert_true(CPU_EQUAL(&seen, i ? &one : &before));
+  }
 }
 
 TEST(workers_do_not_inherit_the_rounding_mode) {
@@ -207,6 +223,7 @@ int main(void) {
       WITH_POOL(every_item_runs_once_on_the_allowed_workers),
       WITH_POOL(callers_may_share_a_pool),
       WITH_POOL(each_thread_begins_with_its_own_share),
+      WITH_POOL(workers_keep_to_their_cpus_and_the_caller_to_its_own),
       WITH_POOL(workers_do_not_inherit_the_rounding_mode),
       WITH_POOL(workers_start_when_wanted_then_sleep_and_wake),
       WITH_POOL(a_caller_that_slept_is_woken_when_the_job_is_done),
