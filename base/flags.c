@@ -143,7 +143,7 @@ static kiln_status read_word(const char **text, char *word, size_t capacity, kil
 
 static kiln_status apply_words(flags *values, const char *text, kiln_error *err) {
   for (text += strspn(text, blanks); *text; text += strspn(text, blanks)) {
-    char word[2 * FLAG_TEXT_BYTES];
+    char word[2 * FLAG_TEXT_BYTES] = "";
     TRY(read_word(&text, word, sizeof word, err));
     TRY(apply(values, word, err));
   }

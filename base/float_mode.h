@@ -59,6 +59,7 @@ static inline float_mode float_mode_reset(void) {
   return callers;
 }
 
+/* Exception flags that were raised meanwhile may stay raised, as after any arithmetic. */
 static inline void float_mode_restore(float_mode callers) {
-  float_mode_change(float_mode_get(), callers);
+  float_mode_change(float_mode_default(callers), callers);
 }

@@ -57,7 +57,8 @@ KILN_API size_t kiln_device_count(const kiln_context *context);
 KILN_API const kiln_device_info *kiln_device_at(const kiln_context *context, kiln_device_id id);
 
 /* Finds a device by any spelling of its name: "cpu:0", "/cpu:0", "/job:localhost/device:CPU:0".
- * A spelling that was seen before takes no lock. */
+ * A name that fits several, such as "/device:CPU", finds the first. A spelling that was seen before
+ * takes no lock. */
 KILN_API kiln_status kiln_device_find(kiln_context *context, const char *name, kiln_device_id *out,
                                       kiln_error *err);
 

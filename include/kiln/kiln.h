@@ -8,7 +8,8 @@
  *    Those accept NULL. Handles keep alive what they need, so any order of release is fine.
  *  - Any thread may use any handle at any time, unless the declaration says otherwise.
  *  - An options struct starts with `struct_size`; set it to the struct's size and zero the rest for
- *    the defaults. A NULL pointer also means the defaults. Later releases only append fields.
+ *    the defaults. A NULL pointer also means the defaults. Later releases only append fields,
+ *    and a release accepts the struct of a later one if the fields that it lacks are zero.
  */
 #ifndef KILN_KILN_H
 #define KILN_KILN_H

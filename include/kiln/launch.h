@@ -15,8 +15,8 @@ typedef struct kiln_executable kiln_executable;
 typedef struct kiln_compile_options {
   size_t struct_size;
   kiln_device_id device;
-  /* The positions of the arguments that every launch consumes. Their storage becomes that of a
-   * result of the same type, where there is one. */
+  /* The positions of the arguments that every launch consumes. The storage of each becomes that of
+   * the result which is its alias, or else of the first free one of its type, if there is one. */
   const size_t *donated;
   size_t num_donated;
 } kiln_compile_options;

@@ -11,9 +11,7 @@ static const char *plural(size_t count) {
   return count == 1 ? "" : "s";
 }
 
-kiln_status binding_read_call(binding *b, const kiln_call *call, kiln_error *err) {
-  REQUIRE(call);
-  TRY(options_read(call, &b->call, sizeof b->call, err));
+COLD static kiln_status refuse_counts(const binding *b, kiln_error *err) {
   const kiln_program *p = b->program;
   size_t inputs = b->call.num_inputs, outputs = b->call.num_outputs;
   if (inputs != p->num_arguments)
@@ -21,9 +19,16 @@ kiln_status binding_read_call(binding *b, const kiln_call *call, kiln_error *err
                 "@%s takes %zu argument%s, but got %zu input%s (JAX drops unused arguments, unless "
                 "jit has keep_unused=True)",
                 p->entry->name, p->num_arguments, plural(p->num_arguments), inputs, plural(inputs));
-  if (outputs != p->num_results)
-    return FAIL(err, KILN_INVALID_ARGUMENT, "@%s has %zu result%s, but got %zu output%s",
-                p->entry->name, p->num_results, plural(p->num_results), outputs, plural(outputs));
+  return FAIL(err, KILN_INVALID_ARGUMENT, "@%s has %zu result%s, but got %zu output%s",
+              p->entry->name, p->num_results, plural(p->num_results), outputs, plural(outputs));
+}
+
+kiln_status binding_read_call(binding *b, const kiln_call *call, kiln_error *err) {
+  REQUIRE(call);
+  TRY(options_read(call, &b->call, sizeof b->call, err));
+  size_t inputs = b->call.num_inputs, outputs = b->call.num_outputs;
+  if (inputs != b->program->num_arguments || outputs != b->program->num_results)
+    return refuse_counts(b, err);
   if (inputs) REQUIRE(call->inputs);
   if (outputs) REQUIRE(call->outputs);
   return KILN_OK;
@@ -58,12 +63,15 @@ static inline kiln_status bind(const binding *b, size_t value, const kiln_tensor
   return KILN_OK;
 }
 
-static kiln_status bind_given(const binding *b, kiln_error *err) {
+static kiln_status bind_given(binding *b, kiln_error *err) {
   size_t inputs = b->call.num_inputs;
   for (size_t i = 0; i < inputs; i++) TRY(bind(b, i, b->call.inputs[i], err));
   for (size_t i = 0; i < b->call.num_outputs; i++) {
     b->outputs[i] = b->call.outputs[i];
-    if (b->outputs[i]) TRY(bind(b, inputs + i, b->outputs[i], err));
+    if (b->outputs[i])
+      TRY(bind(b, inputs + i, b->outputs[i], err));
+    else
+      b->lacks_outputs = true;
   }
   return KILN_OK;
 }
@@ -77,8 +85,8 @@ static int32_t fate_of(const binding *b, size_t argument) {
 
 /* An empty tensor has no memory, so its handle stands in: it too cannot be passed twice. */
 static extent extent_of(const kiln_tensor *t, size_t value) {
-  uintptr_t begin = (uintptr_t)(t->size ? t->data : t);
-  return (extent){begin, begin + (t->size ? t->size : 1), value};
+  if (!t->size) return (extent){(uintptr_t)t, (uintptr_t)t + 1, value};
+  return (extent){(uintptr_t)t->data, (uintptr_t)t->data + t->size, value};
 }
 
 static size_t list_writes(const binding *b) {
@@ -179,7 +187,7 @@ kiln_status binding_open(binding *b, void *workspace, kiln_error *err) {
   b->writes = (extent *)(b->outputs + values);
   TRY(bind_given(b, err));
   TRY(check_overlap(b, err));
-  kiln_status status = make_missing_outputs(b, err);
+  kiln_status status = b->lacks_outputs ? make_missing_outputs(b, err) : KILN_OK;
   if (status != KILN_OK) {
     binding_abandon(b);
     return status;
@@ -198,8 +206,8 @@ void binding_commit(const binding *b) {
     else if (fate != NOT_DONATED && heir != input)
       tensor_drop_storage(input);
   }
-  for (size_t i = 0; i < b->call.num_outputs; i++)
-    if (!b->call.outputs[i]) b->call.outputs[i] = b->outputs[i];
+  for (size_t i = 0; b->lacks_outputs && i < b->call.num_outputs; i++)
+    b->call.outputs[i] = b->outputs[i];
 }
 
 void binding_abandon(const binding *b) {

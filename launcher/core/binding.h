@@ -16,6 +16,7 @@ typedef struct binding {
   device *device;
   const int32_t *fates; /* as signature_pair_donations gives them; NULL if nothing is donated */
   kiln_call call;
+  bool lacks_outputs;
   /* In the workspace: */
   void **buffers;        /* for each argument, then each result */
   kiln_tensor **outputs; /* the call's, with the missing ones made */

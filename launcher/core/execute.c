@@ -60,12 +60,13 @@ static void run_steps(const execution *x, const plan_step *step, const plan_step
 }
 
 /* Once for the launch, so that the steps of a loop pay nothing for it. */
-static void resolve_slots(const plan *p, const binding *b, char *temporaries, void **out) {
+static void resolve_slots(const plan *p, const binding *b, char *temporaries, void **restrict out) {
+  void *const *arguments = b->buffers, *const *results = arguments + b->call.num_inputs;
   for (size_t i = 0; i < p->num_slots; i++) {
     plan_slot slot = p->slots[i];
     char *base = temporaries;
-    if (slot.space == SPACE_ARGUMENT) base = b->buffers[slot.index];
-    if (slot.space == SPACE_RESULT) base = b->buffers[b->call.num_inputs + slot.index];
+    if (slot.space == SPACE_ARGUMENT) base = arguments[slot.index];
+    if (slot.space == SPACE_RESULT) base = results[slot.index];
     if (slot.space == SPACE_CONSTANT) base = (char *)p->constants;
     out[i] = base + slot.offset;
   }
