@@ -1,0 +1,10 @@
+add_library(test_generator STATIC
+  choices.c control.c elementwise.c facts.c indexing.c operands.c products.c program.c
+  reductions.c sorting.c text.c views.c windows.c)
+target_include_directories(test_generator PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(test_generator PUBLIC m)
+
+kiln_test(printing USES test_generator kiln_ir)
+if(TARGET kiln_compiler)
+  kiln_test(agreement SOURCES execution.c USES test_generator kiln_static)
+endif()

@@ -1,0 +1,225 @@
+/* Compiled code agrees with the interpreter on random programs, and with itself on any number of
+ * threads. Integers must be equal. Floats must be within the error that the generator derived for
+ * them, which for most is none.
+ *
+ * KILN_RANDOM_SEED is the first seed and KILN_RANDOM_COUNT the number of programs. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/types.h"
+#include "tests/base/check.h"
+#include "tests/random/execution.h"
+
+enum { DEFAULT_COUNT = 800, FULL_COUNT = 20000, MAX_FAILURES = 10 };
+
+/* One target, with the default number of threads and with one. */
+typedef struct machine {
+  const char *flag;
+  kiln_context *threaded, *serial;
+} machine;
+
+static double float_at(const value *v, const void *data, int64_t i) {
+  return v->dtype == KILN_F32 ? ((const float *)data)[i] : ((const double *)data)[i];
+}
+
+static uint64_t bits_at(const value *v, const void *data, int64_t i) {
+  uint64_t bits = 0;
+  memcpy(&bits, (const char *)data + i * kiln_dtype_size(v->dtype), kiln_dtype_size(v->dtype));
+  return v->dtype == KILN_BOOL ? bits != 0 : bits;
+}
+
+static bool agree_at(const value *v, const void *actual, const void *expected, int64_t i) {
+  if (bits_at(v, actual, i) == bits_at(v, expected, i)) return true;
+  if (!dtype_is_float(v->dtype) || v->facts.bitwise) return false;
+  double x = float_at(v, actual, i), y = float_at(v, expected, i);
+  if (!isfinite(x) || !isfinite(y)) return isnan(x) && isnan(y);
+  return fabs(x - y) <= v->facts.error + v->facts.relative_error * fabs(y);
+}
+
+static void describe(const value *v, const void *actual, const void *expected, int64_t i,
+                     kiln_error *err) {
+  size_t length = (size_t)snprintf(err->message, sizeof err->message,
+                                   "%s : %s, element %" PRId64 ": ", v->name, v->type, i);
+  char *rest = err->message + length;
+  if (dtype_is_float(v->dtype))
+    snprintf(rest, sizeof err->message - length, "%.17g compiled, %.17g interpreted, within %.3g",
+             float_at(v, actual, i), float_at(v, expected, i),
+             v->facts.error + v->facts.relative_error * fabs(float_at(v, expected, i)));
+  else
+    snprintf(rest, sizeof err->message - length,
+             "0x%" PRIx64 " compiled, 0x%" PRIx64 " interpreted", bits_at(v, actual, i),
+             bits_at(v, expected, i));
+}
+
+static bool agree(const program *p, const outcome *actual, const outcome *expected,
+                  kiln_error *err) {
+  for (int r = 0; r < p->num_results; r++) {
+    for (int64_t i = 0, count = elements_of(p->results[r]->shape); i < count; i++) {
+      if (agree_at(p->results[r], actual->results[r], expected->results[r], i)) continue;
+      describe(p->results[r], actual->results[r], expected->results[r], i, err);
+      return false;
+    }
+  }
+  return true;
+}
+
+static bool have_equal_bits(const program *p, const outcome *a, const outcome *b, kiln_error *err) {
+  for (int r = 0; r < p->num_results; r++) {
+    if (memcmp(a->results[r], b->results[r], bytes_of(p->results[r])) == 0) continue;
+    snprintf(err->message, sizeof err->message, "%s changes with --threads=1", p->results[r]->name);
+    return false;
+  }
+  return true;
+}
+
+static bool passes(const machine *m, const program *p, uint64_t seed, kiln_error *err) {
+  outcome expected = {0}, actual = {0}, serial = {0};
+  bool ok = execute(p, (execution){m->threaded, true, seed}, &expected, err) == KILN_OK &&
+            execute(p, (execution){m->threaded, false, seed}, &actual, err) == KILN_OK &&
+            agree(p, &actual, &expected, err);
+  /* Small programs seldom reach the thread pool. */
+  if (ok && (p->is_large || seed % 7 == 0))
+    ok = execute(p, (execution){m->serial, false, seed}, &serial, err) == KILN_OK &&
+         have_equal_bits(p, &actual, &serial, err);
+  outcome_free(&expected);
+  outcome_free(&actual);
+  outcome_free(&serial);
+  return ok;
+}
+
+typedef struct path {
+  char text[512];
+} path;
+
+/* Each program is saved before it runs, so that a crash leaves it behind too. */
+static path save(const program *p, const machine *m, uint64_t seed) {
+  const char *folder = getenv("TMPDIR");
+  path file;
+  snprintf(file.text, sizeof file.text, "%s/kiln-random-%d-%" PRIu64 ".mlir",
+           folder ? folder : "/tmp", (int)getpid(), seed);
+  FILE *out = fopen(file.text, "w");
+  if (!out) stop("cannot write ", file.text, __FILE__, __LINE__);
+  fprintf(out, "// KILN_RANDOM_SEED=%" PRIu64 " KILN_RANDOM_COUNT=1, %s\n%s", seed, m->flag,
+          p->text);
+  fclose(out);
+  return file;
+}
+
+/* Removes the program's file if it passes. */
+static bool trial(const machine *m, program_options options, path *file, kiln_error *err) {
+  program p = program_generate(options);
+  *file = save(&p, m, options.seed);
+  bool ok = passes(m, &p, options.seed, err);
+  program_free(&p);
+  if (ok) unlink(file->text);
+  return ok;
+}
+
+/* Reports the shortest prefix of the program that still fails. */
+static void shrink(const machine *m, uint64_t seed) {
+  program_options options = {.seed = seed};
+  program whole = program_generate(options);
+  program_free(&whole);
+  path file;
+  kiln_error err;
+  for (options.max_steps = 1; options.max_steps < whole.num_steps; options.max_steps++)
+    if (!trial(m, options, &file, &err)) break;
+  options.return_all = true;
+  if (!trial(m, options, &file, &err))
+    print_error("  with every value returned, the first to differ: %s\n", err.message);
+  options.return_all = false;
+  if (!trial(m, options, &file, &err))
+    print_error("  in %s, the first %d of %d steps: %s\n", file.text, options.max_steps,
+                whole.num_steps, err.message);
+}
+
+static kiln_status open_context(const char *target, bool is_serial, kiln_context **out,
+                                kiln_error *err) {
+  const char *flags[] = {target, "--no-cache", "--threads=1"};
+  kiln_context_options options = {sizeof options, flags, .num_flags = is_serial ? 3 : 2};
+  return kiln_context_create(&options, out, err);
+}
+
+/* A target that this CPU cannot run is replaced by the host, so that a seed means the same target
+ * wherever that exists. */
+static machine open_machine(const char *flag) {
+  machine m = {.flag = flag};
+  if (open_context(flag, false, &m.threaded, NULL) != KILN_OK) {
+    print_message("%s does not run here\n", flag);
+    m.flag = "--target=host";
+    assert_ok(open_context(m.flag, false, &m.threaded, &err));
+  }
+  assert_ok(open_context(m.flag, true, &m.serial, &err));
+  return m;
+}
+
+static uint64_t setting(const char *name, uint64_t fallback) {
+  const char *text = getenv(name);
+  if (!text || !*text) return fallback;
+  char *end;
+  uint64_t number = strtoull(text, &end, 10);
+  if (*end) stop("not a number: ", name, __FILE__, __LINE__);
+  return number;
+}
+
+TEST(compiled_code_agrees_with_the_interpreter) {
+  uint64_t first = setting("KILN_RANDOM_SEED", 0);
+  uint64_t count =
+      setting("KILN_RANDOM_COUNT", setting("KILN_TEST_FULL", 0) ? FULL_COUNT : DEFAULT_COUNT);
+  machine machines[] = {open_machine("--target=host"), open_machine("--target=x86-64"),
+                        open_machine("--target=x86-64-v3"), open_machine("--target=x86-64-v4")};
+  print_message("A crash leaves its program in $TMPDIR/kiln-random-%d-SEED.mlir\n", (int)getpid());
+  int failures = 0;
+  for (uint64_t seed = first; seed - first < count && failures < MAX_FAILURES; seed++) {
+    const machine *m = &machines[seed % COUNT_OF(machines)];
+    path file;
+    kiln_error err;
+    if (trial(m, (program_options){.seed = seed}, &file, &err)) continue;
+    failures++;
+    print_error("seed %" PRIu64 ", %s: %s\n", seed, m->flag, err.message);
+    shrink(m, seed);
+  }
+  for (size_t i = 0; i < COUNT_OF(machines); i++) {
+    kiln_context_release(machines[i].threaded);
+    kiln_context_release(machines[i].serial);
+  }
+  assert_int_equal(failures, 0);
+}
+
+/* The comparison can fail, and the tolerances are tight enough to show an error of 0.02. */
+TEST(a_wrong_element_is_noticed) {
+  kiln_context *context;
+  assert_ok(kiln_context_create(NULL, &context, &err));
+  for (uint64_t seed = 0; seed < 30; seed++) {
+    program p = program_generate((program_options){.seed = seed});
+    outcome right, wrong;
+    assert_ok(execute(&p, (execution){context, true, seed}, &right, &err));
+    assert_ok(execute(&p, (execution){context, true, seed}, &wrong, &err));
+    kiln_error err;
+    assert_true(agree(&p, &wrong, &right, &err));
+    const value *v = p.results[0];
+    if (bytes_of(v)) {
+      double x = dtype_is_float(v->dtype) ? float_at(v, right.results[0], 0) : 0;
+      double spoilt = isfinite(x) ? x + 0.02 + fabs(x) * 1e-6 : 0;
+      if (v->dtype == KILN_F32) *(float *)wrong.results[0] = (float)spoilt;
+      if (v->dtype == KILN_F64) *(double *)wrong.results[0] = spoilt;
+      if (!dtype_is_float(v->dtype)) *(char *)wrong.results[0] ^= 1;
+      assert_false(agree(&p, &wrong, &right, &err));
+    }
+    outcome_free(&right);
+    outcome_free(&wrong);
+    program_free(&p);
+  }
+  kiln_context_release(context);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_wrong_element_is_noticed),
+      cmocka_unit_test(compiled_code_agrees_with_the_interpreter),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
