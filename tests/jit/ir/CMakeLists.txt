@@ -1,0 +1,3 @@
+kiln_test(interpret USES kiln_ir test_allocations)
+kiln_test(parse USES kiln_ir)
+kiln_test(print USES kiln_ir)

@@ -1,0 +1,102 @@
+/* The printer and the digest. */
+#include "tests/jit/ir/modules.h"
+
+static const char every_op[] = "tests/jit/ir/every_op.mlir";
+
+static bytes printed(const ir_module *module) {
+  bytes text = {0};
+  assert_ok(ir_print(module, &text, &err));
+  return text;
+}
+
+TEST(every_op_survives_a_round_trip) {
+  ir_module *original = parse_file(every_op);
+  bytes once = printed(original);
+  ir_module *reread = parse(once.data);
+  bytes twice = printed(reread);
+  assert_string_equal(once.data, twice.data);
+  for (size_t i = 0; i < original->functions.count; i++)
+    assert_true(digest_equal(digest_of_function(original->functions.items[i]),
+                             digest_of_function(reread->functions.items[i])));
+#define X(id, name, operands, types) assert_non_null(strstr(once.data, "\"" name "\""));
+  IR_OPS(X)
+#undef X
+  bytes_free(&once);
+  bytes_free(&twice);
+  ir_module_free(original);
+  ir_module_free(reread);
+}
+
+static bool have_one_digest(const char *a, const char *b) {
+  ir_module *first = parse(a), *second = parse(b);
+  bool same =
+      digest_equal(digest_of_function(entry_of(first)), digest_of_function(entry_of(second)));
+  ir_module_free(first);
+  ir_module_free(second);
+  return same;
+}
+
+TEST(spelling_names_and_unused_functions_do_not_enter_the_digest) {
+  assert_true(have_one_digest(
+      "func.func @main(%x: tensor<2xf32> loc(\"x\")) -> tensor<f32> {"
+      "  %r = call @sum(%x) : (tensor<2xf32>) -> tensor<f32> return %r : tensor<f32> }"
+      "func.func private @sum(%x: tensor<2xf32>) -> tensor<f32> {"
+      "  %z = stablehlo.constant dense<0.0> : tensor<f32>"
+      "  %r = stablehlo.reduce(%x init: %z) applies stablehlo.add across dimensions = [0]"
+      "     : (tensor<2xf32>, tensor<f32>) -> tensor<f32> return %r : tensor<f32> }",
+
+      "\"builtin.module\"() ({ func.func private @unused() { return }"
+      "\"func.func\"() ({ ^bb0(%0: tensor<2xf32>):"
+      "  %1 = \"stablehlo.constant\"() <{value = dense<0x0> : tensor<f32>}> : () -> tensor<f32>"
+      "  %2 = \"stablehlo.reduce\"(%0, %1) ({ ^bb0(%a: tensor<f32>, %b: tensor<f32>):"
+      "    %c = stablehlo.add %a, %b {unknown, more = [1]} : tensor<f32>"
+      "    stablehlo.return %c : tensor<f32>"
+      "  }) {dimensions = dense<0> : tensor<1xi64>} : (tensor<2xf32>, tensor<f32>) -> tensor<f32>"
+      "  \"func.return\"(%2) : (tensor<f32>) -> ()"
+      "}) {function_type = (tensor<2xf32>) -> tensor<f32>, sym_name = \"g\","
+      "    sym_visibility = \"private\"} : () -> ()"
+      "func.func @other(%y: tensor<2xf32>) -> tensor<f32> {"
+      "  %0 = func.call @g(%y) : (tensor<2xf32>) -> tensor<f32> return %0 : tensor<f32> }"
+      "}) : () -> ()"));
+}
+
+static digest digest_of_module(const ir_module *module) {
+  digest all[16] = {0};
+  assert_true(module->functions.count <= COUNT_OF(all));
+  for (size_t i = 0; i < module->functions.count; i++)
+    all[i] = digest_of_function(module->functions.items[i]);
+  return digest_of(all, sizeof all);
+}
+
+/* Past the signature of @main, any change that shows in the printed text is one of meaning. */
+TEST(changing_any_digit_changes_the_digest) {
+  ir_module *module = parse_file(every_op);
+  digest original = digest_of_module(module);
+  bytes text = printed(module);
+  ir_module_free(module);
+  int changes = 0;
+  for (char *at = strstr(text.data, "{\n    %3 ="); at && *at; at++) {
+    if (*at < '0' || *at > '9') continue;
+    *at ^= 1;
+    bool is_valid = ir_parse(text.data, text.size, "changed", &module, NULL) == KILN_OK;
+    *at ^= 1;
+    if (!is_valid) continue;
+    bytes changed = printed(module);
+    bool differs = strcmp(changed.data, text.data) != 0;
+    assert_int_equal(differs, !digest_equal(original, digest_of_module(module)));
+    changes += differs;
+    bytes_free(&changed);
+    ir_module_free(module);
+  }
+  assert_true(changes > 100);
+  bytes_free(&text);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(every_op_survives_a_round_trip),
+      cmocka_unit_test(spelling_names_and_unused_functions_do_not_enter_the_digest),
+      cmocka_unit_test(changing_any_digit_changes_the_digest),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
