@@ -1,0 +1,14 @@
+/* The CPU back end. */
+#pragma once
+
+#include "jit/llvm/unit.h"
+#include "jit/passes/kernel.h"
+
+/* The same work with every stage inside a kernel, or turned into a copy. */
+block group_into_kernels(expr_pool *p, const target *t, const block *tasks);
+
+/* Adds the kernel to the unit, as a kernel_function. */
+void emit_cpu_kernel(llvm_unit *unit, expr_pool *p, const kernel *k, const char *name);
+
+/* The LLVM passes that its code needs, or NULL. */
+const char *cpu_kernel_passes(const kernel *k);

@@ -1,0 +1,282 @@
+/* Shapes are static, so each loop is whole steps and then at most one shorter step of known size.
+ * A short step has fewer copies of the body, or fewer active lanes; nothing is masked at run time.
+ *
+ * A copy of the body is the stage rewritten with its variables moved on. What the copies have in
+ * common is then the same expression, and is emitted once. */
+#include "jit/codegen/cpu/nest.h"
+
+#include "base/numbers.h"
+
+typedef struct nest {
+  emitter *em;
+  const stage *stage;
+  const tile *tile;
+  const schedule *how;
+  int copies[MAX_VARIABLES]; /* of the current step of each open loop */
+  /* Stack slots, by result, partial and fold. */
+  LLVMValueRef *accumulators;
+  int accumulator_lanes;
+} nest;
+
+static const lane_state SCALAR = {.variable = -1, .count = 1, .active = 1, .step = 1};
+
+tile whole_stage(const stage *s) {
+  tile t = {0};
+  for (int v = 0; v < s->rank; v++) t.sizes[v] = s->extents[v];
+  return t;
+}
+
+void cut_tile(tile *t, int variable, LLVMValueRef start, int64_t size) {
+  if (size >= t->sizes[variable]) return;
+  t->starts[variable] = start;
+  t->sizes[variable] = size;
+}
+
+void cut_tile_for_item(emitter *em, tile *t, LLVMValueRef item, const int64_t *sizes, int count) {
+  for (int v = count; v--;) {
+    LLVMValueRef tiles = index_value(em, ceil_div(t->sizes[v], sizes[v]));
+    LLVMValueRef position = v ? LLVMBuildURem(em->builder, item, tiles, "") : item;
+    if (v) item = LLVMBuildUDiv(em->builder, item, tiles, "");
+    cut_tile(t, v, LLVMBuildMul(em->builder, position, index_value(em, sizes[v]), ""), sizes[v]);
+  }
+}
+
+LLVMValueRef tile_start(const emitter *em, const tile *t, int variable) {
+  return t->starts[variable] ? t->starts[variable] : index_value(em, 0);
+}
+
+LLVMValueRef tile_end(const emitter *em, const tile *t, const stage *s, int variable) {
+  LLVMBuilderRef b = em->builder;
+  LLVMValueRef limit = index_value(em, s->extents[variable]);
+  LLVMValueRef end =
+      LLVMBuildNSWAdd(b, tile_start(em, t, variable), index_value(em, t->sizes[variable]), "");
+  if (s->extents[variable] % t->sizes[variable] == 0) return end;
+  return LLVMBuildSelect(b, LLVMBuildICmp(b, LLVMIntSLT, end, limit, ""), end, limit, "");
+}
+
+static int count_copies(const nest *n, int first, int end) {
+  int count = 1;
+  for (int v = first; v < end; v++) count *= n->copies[v];
+  return count;
+}
+
+/* Moves the first `count` variables on to a copy of the body. Copies are in row-major order. */
+static rewriter copy_of_body(const nest *n, int count, int copy) {
+  expr_pool *p = n->em->exprs;
+  rewriter r = {.pool = p};
+  for (int v = count; v--; copy /= n->copies[v]) {
+    if (v == n->how->lane_variable) continue;
+    expr variable = stage_variable(p, n->stage, v), base = variable;
+    LLVMValueRef start = n->em->variables[v].llvm;
+    if (LLVMIsAConstantInt(start)) base = index_constant(p, LLVMConstIntGetSExtValue(start));
+    rewriter_replace(&r, variable, index_offset(p, base, copy % n->copies[v]));
+  }
+  return r;
+}
+
+static LLVMValueRef *new_values(const nest *n, size_t count) {
+  return NEW_ARRAY(n->em->exprs->arena, LLVMValueRef, count);
+}
+
+static LLVMValueRef *accumulators_of(const nest *n, int result, int partial) {
+  return n->accumulators + (size_t)(result * n->how->partials + partial) * n->stage->num_folds;
+}
+
+static LLVMValueRef read_slot(const nest *n, LLVMValueRef slot) {
+  return LLVMBuildLoad2(n->em->builder, LLVMGetAllocatedType(slot), slot, "");
+}
+
+/* `pairs` holds the accumulators and then the values. The accumulators are updated. */
+static void combine(const nest *n, LLVMValueRef *pairs) {
+  emitter *em = n->em;
+  int folds = n->stage->num_folds;
+  em->formals = COPY_ARRAY(em->exprs->arena, LLVMValueRef, pairs, 2 * (size_t)folds);
+  open_scope(em);
+  for (int i = 0; i < folds; i++)
+    pairs[i] = evaluate_in_lanes(em, n->stage->outputs[i].combine, lane_count(pairs[i]));
+  close_scope(em);
+}
+
+static void store_fold(const nest *n, rewriter *copy, int fold_number, LLVMValueRef total) {
+  const output *o = &n->stage->outputs[fold_number];
+  scalar_op narrow = {.code = OP_CONVERT, .operand = o->init->dtype, .result = o->buffer->dtype};
+  if (narrow.operand != narrow.result) total = emit_elementwise(n->em->unit, &narrow, &total);
+  emit_store(n->em, o->buffer, rewrite(copy, o->index), total);
+}
+
+static void fold_in_values(const nest *n, rewriter *copy, LLVMValueRef *pairs) {
+  emitter *em = n->em;
+  const stage *s = n->stage;
+  int lanes = em->lanes.count;
+  const output *first = &s->outputs[0];
+  if (s->num_outputs == 1 && sums_products(first) && dtype_is_float(first->value->dtype)) {
+    LLVMValueRef a = evaluate_in_lanes(em, rewrite(copy, first->value->args[0]), lanes);
+    LLVMValueRef b = evaluate_in_lanes(em, rewrite(copy, first->value->args[1]), lanes);
+    pairs[0] = emit_multiply_add(em->unit, a, b, pairs[0]);
+    return;
+  }
+  for (int i = 0; i < s->num_folds; i++)
+    pairs[s->num_folds + i] = evaluate_in_lanes(em, rewrite(copy, s->outputs[i].value), lanes);
+  combine(n, pairs);
+}
+
+/* Where lanes run along a folded variable, a short step updates only the first of them. */
+static void accumulate(const nest *n, rewriter *copy, const LLVMValueRef *slots) {
+  emitter *em = n->em;
+  int folds = n->stage->num_folds, lanes = em->lanes.count, width = n->accumulator_lanes;
+  int updated = n->how->lane_variable >= n->stage->parallel ? em->lanes.active : width;
+  LLVMValueRef *before = new_values(n, folds), *pairs = new_values(n, 2 * (size_t)folds);
+  for (int i = 0; i < folds; i++) {
+    before[i] = read_slot(n, slots[i]);
+    pairs[i] = pick_lanes(em, before[i], 0, 1, lanes, NULL, lanes);
+  }
+  fold_in_values(n, copy, pairs);
+  for (int i = 0; i < folds; i++) {
+    LLVMValueRef after = pick_lanes(em, pairs[i], 0, 1, lanes, NULL, width);
+    LLVMBuildStore(em->builder, pick_lanes(em, after, 0, 1, updated, before[i], width), slots[i]);
+    if (n->stage->is_running) store_fold(n, copy, i, pairs[i]);
+  }
+}
+
+static void store_outputs(const nest *n, rewriter *copy) {
+  emitter *em = n->em;
+  const stage *s = n->stage;
+  branch guarded;
+  if (s->guard) guarded = open_branch(em, evaluate(em, rewrite(copy, s->guard)).llvm);
+  LLVMValueRef *values = new_values(n, s->num_outputs);
+  for (int i = s->num_folds; i < s->num_outputs; i++) {
+    values[i] = evaluate_in_lanes(em, rewrite(copy, s->outputs[i].value), em->lanes.count);
+  }
+  for (int i = s->num_folds; i < s->num_outputs; i++)
+    emit_store(em, s->outputs[i].buffer, rewrite(copy, s->outputs[i].index), values[i]);
+  if (s->guard) close_branch(em, &guarded);
+}
+
+static void emit_body(const nest *n) {
+  const stage *s = n->stage;
+  int serial_copies = count_copies(n, s->parallel, s->rank);
+  for (int c = 0; c < count_copies(n, 0, s->rank); c++) {
+    rewriter copy = copy_of_body(n, s->rank, c);
+    if (s->num_folds)
+      accumulate(n, &copy,
+                 accumulators_of(n, c / serial_copies, c % serial_copies % n->how->partials));
+    store_outputs(n, &copy);
+  }
+}
+
+/* Whether a result is put together from pieces that each start from the neutral element. */
+static bool folds_in_pieces(const nest *n) {
+  return n->how->partials > 1 || n->how->lane_variable >= n->stage->parallel;
+}
+
+static void start_folds(nest *n) {
+  emitter *em = n->em;
+  const stage *s = n->stage;
+  int lane = n->how->lane_variable;
+  int slots = count_copies(n, 0, s->parallel) * n->how->partials * s->num_folds;
+  n->accumulator_lanes = lane >= s->parallel ? n->how->steps[lane] : em->lanes.count;
+  n->accumulators = new_values(n, slots);
+  for (int i = 0; i < slots; i++) {
+    const output *o = &s->outputs[i % s->num_folds];
+    LLVMValueRef start =
+        evaluate_in_lanes(em, folds_in_pieces(n) ? o->neutral : o->init, n->accumulator_lanes);
+    n->accumulators[i] = stack_slot(em, LLVMTypeOf(start));
+    LLVMBuildStore(em->builder, start, n->accumulators[i]);
+  }
+}
+
+/* Leaves the totals of one result in the first half of `pairs`. */
+static void gather_pieces(const nest *n, int result, LLVMValueRef *pairs) {
+  emitter *em = n->em;
+  int folds = n->stage->num_folds;
+  for (int partial = 0; partial < n->how->partials; partial++) {
+    for (int i = 0; i < folds; i++)
+      pairs[partial ? folds + i : i] = read_slot(n, accumulators_of(n, result, partial)[i]);
+    if (partial) combine(n, pairs);
+  }
+  for (int half = n->accumulator_lanes / 2; half >= em->lanes.count; half /= 2) {
+    for (int i = 0; i < folds; i++) {
+      pairs[folds + i] = pick_lanes(em, pairs[i], half, 1, half, NULL, half);
+      pairs[i] = pick_lanes(em, pairs[i], 0, 1, half, NULL, half);
+    }
+    combine(n, pairs);
+  }
+  const output *outputs = n->stage->outputs;
+  if (!folds_in_pieces(n) || outputs[0].init == outputs[0].neutral) return;
+  for (int i = 0; i < folds; i++)
+    pairs[folds + i] = evaluate_in_lanes(em, outputs[i].init, em->lanes.count);
+  combine(n, pairs);
+}
+
+static void finish_folds(const nest *n) {
+  const stage *s = n->stage;
+  LLVMValueRef *pairs = new_values(n, 2 * (size_t)s->num_folds);
+  for (int result = 0; result < count_copies(n, 0, s->parallel); result++) {
+    gather_pieces(n, result, pairs);
+    rewriter copy = copy_of_body(n, s->parallel, result);
+    for (int i = 0; i < s->num_folds; i++) store_fold(n, &copy, i, pairs[i]);
+  }
+}
+
+static void emit_from(nest *n, int depth);
+
+/* One step of the loop at `depth`, which covers `count` values from `start` on. */
+static void emit_step(nest *n, int depth, LLVMValueRef start, int count) {
+  emitter *em = n->em;
+  int v = n->how->order[depth];
+  bool has_lanes = v == n->how->lane_variable;
+  open_scope(em);
+  em->variables[v] = (value){start, top_level(em)};
+  n->copies[v] = has_lanes ? 1 : count;
+  if (has_lanes) em->lanes = (lane_state){v, (int)ceil_pow2(count), count, n->how->steps[v]};
+  emit_from(n, depth + 1);
+  if (has_lanes) em->lanes = SCALAR;
+  close_scope(em);
+}
+
+static void emit_loop(nest *n, int depth) {
+  emitter *em = n->em;
+  LLVMBuilderRef b = em->builder;
+  int v = n->how->order[depth], step = n->how->steps[v];
+  int64_t size = n->tile->sizes[v], extent = n->stage->extents[v], left_over = extent % step;
+  LLVMValueRef first = tile_start(em, n->tile, v), end = tile_end(em, n->tile, n->stage, v);
+  bool may_fall_short = extent % size != 0;
+  if (size / step == 1 && !may_fall_short) {
+    emit_step(n, depth, first, step);
+  } else if (size >= step) {
+    loop l = open_loop(em, first, LLVMBuildNSWSub(b, end, index_value(em, step), ""), step);
+    emit_step(n, depth, l.counter, step);
+    close_loop(em, &l);
+  }
+  if (!left_over) return;
+  branch is_last;
+  if (may_fall_short)
+    is_last = open_branch(em, LLVMBuildICmp(b, LLVMIntEQ, end, index_value(em, extent), ""));
+  emit_step(n, depth, index_value(em, extent - left_over), (int)left_over);
+  if (may_fall_short) close_branch(em, &is_last);
+}
+
+static void emit_from(nest *n, int depth) {
+  const stage *s = n->stage;
+  bool folds_start_here = s->num_folds && depth == s->parallel;
+  if (folds_start_here) start_folds(n);
+  if (depth == s->rank)
+    emit_body(n);
+  else
+    emit_loop(n, depth);
+  if (folds_start_here && !s->is_running) finish_folds(n);
+}
+
+void emit_nest(emitter *em, const stage *s, const tile *t, const schedule *how) {
+  open_scope(em);
+  em->stage = s;
+  em->stage_level = top_level(em);
+  em->lanes = SCALAR;
+  emit_from(&(nest){.em = em, .stage = s, .tile = t, .how = how}, 0);
+  close_scope(em);
+}
+
+void emit_stage(emitter *em, const stage *s, const tile *t) {
+  schedule how = choose_schedule(s, t->sizes, em->unit->target);
+  emit_nest(em, s, t, &how);
+}

@@ -1,0 +1,270 @@
+/* Costs are in micro-operations. They need only rank the choices, not predict the time. */
+#include "jit/codegen/cpu/schedule.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+
+enum {
+  TINY_EXTENT = 4,
+  MAX_LANES = 64,
+  BODY_BUDGET = 160, /* unrolling stops at a body of this cost */
+  MAX_ACCUMULATORS = 8,
+  LATENCY_CHAINS = 4, /* independent sums that it takes to keep an adder busy */
+  OPS_PER_CYCLE = 3,
+  BYTES_PER_CYCLE = 24,
+};
+
+typedef struct problem {
+  const stage *stage;
+  const int64_t *extents;
+  int width; /* lanes in one register */
+} problem;
+
+static int operation_cost(const scalar_op *op, int lanes) {
+  bool is_float = dtype_is_float(op->operand);
+  switch (op->code) {
+  case OP_DIVIDE: return is_float ? 8 : 8 * lanes;
+  case OP_REMAINDER: return is_float ? 30 : 8 * lanes;
+  case OP_SQRT: return 10;
+  case OP_EXPONENTIAL:
+  case OP_RSQRT:
+  case OP_TANH: return 18;
+  case OP_COSINE:
+  case OP_ERF:
+  case OP_EXPONENTIAL_MINUS_ONE:
+  case OP_LOG:
+  case OP_LOG_PLUS_ONE:
+  case OP_LOGISTIC:
+  case OP_SINE: return 28;
+  case OP_ATAN2:
+  case OP_CBRT:
+  case OP_ERF_INV:
+  case OP_ERFC:
+  case OP_POWER:
+  case OP_TAN: return 60;
+  case OP_MAXIMUM:
+  case OP_MINIMUM: return is_float ? 3 : 1;
+  default: return 1;
+  }
+}
+
+static int access_cost(expr index, bool is_write, int variable, int lanes) {
+  int64_t stride = 0;
+  if (variable >= 0 && !index_stride(index, variable, &stride)) return 3 * lanes;
+  if (stride == 0 || stride == 1) return 1;
+  return !is_write && llabs(stride) <= 4 ? 3 * (int)llabs(stride) : 2 * lanes + is_write * lanes;
+}
+
+static int expr_cost(expr e, int variable, int width) {
+  int lanes = variable >= 0 && depends_on(e, variable) ? width : 1;
+  switch (e->kind) {
+  case EXPR_APPLY: return operation_cost(&e->op, lanes);
+  case EXPR_MULTIPLY_ADD: return 1;
+  case EXPR_QUOTIENT: return lanes > 1 ? 8 : 2;
+  case EXPR_LOAD: {
+    int cost = access_cost(e->args[0], false, variable, lanes);
+    return !load_guard(e) ? cost : cost > 1 ? 4 * lanes : 3;
+  }
+  case EXPR_CONSTANT:
+  case EXPR_VARIABLE:
+  case EXPR_FORMAL:
+  case EXPR_SUM: break;
+  }
+  return 0;
+}
+
+/* The innermost variable of a mask, plus one. */
+static int depth_of(uint64_t variables) {
+  return variables ? 64 - __builtin_clzll(variables) : 0;
+}
+
+/* The cost of the whole nest, and of one trip through its body, with lanes along `variable`. */
+static double nest_cost(const problem *p, int variable, int *body) {
+  const stage *s = p->stage;
+  double trips[MAX_VARIABLES + 1] = {1};
+  for (int v = 0; v < s->rank; v++)
+    trips[v + 1] = trips[v] * (double)ceil_div(p->extents[v], v == variable ? p->width : 1);
+  double total = 0;
+  *body = 1;
+  for (size_t i = 0; i < s->exprs.count; i++) {
+    expr e = s->exprs.items[i];
+    int cost = expr_cost(e, variable, p->width), depth = depth_of(e->variables);
+    bool in_combiner = s->num_folds && !depth && e->kind == EXPR_APPLY;
+    if (in_combiner || (s->num_folds ? depth > s->parallel : depth > 0))
+      *body += cost;
+    else
+      total += cost * trips[depth];
+  }
+  for (int i = 0; i < s->num_outputs; i++) {
+    int cost = access_cost(s->outputs[i].index, true, variable, p->width);
+    if (i >= s->num_folds || s->is_running)
+      *body += cost;
+    else
+      total += (variable >= s->parallel ? 10 : cost) * trips[s->parallel];
+  }
+  return total + *body * trips[s->rank];
+}
+
+static bool folds_in_any_order(const stage *s) {
+  return s->num_folds && s->outputs[0].neutral;
+}
+
+static bool can_take_lanes(const problem *p, int variable) {
+  const stage *s = p->stage;
+  return p->extents[variable] > 1 && !depends_on(s->guard, variable) &&
+         (variable < s->parallel || folds_in_any_order(s));
+}
+
+/* Wider types may take several registers, but the commonest size should fill one. */
+static int register_width(const stage *s, const target *t) {
+  unsigned sizes = 0;
+  for (size_t i = 0; i < s->exprs.count; i++) {
+    expr e = s->exprs.items[i];
+    bool is_data = e->kind == EXPR_LOAD || e->kind == EXPR_APPLY;
+    if (is_data && e->variables && e->dtype != KILN_BOOL) sizes |= kiln_dtype_size(e->dtype);
+  }
+  if (!sizes) sizes = kiln_dtype_size(s->outputs[0].buffer->dtype);
+  return t->vector_bytes / (sizes & 4 ? 4 : (int)floor_pow2(sizes));
+}
+
+static int64_t points_of(const problem *p) {
+  int64_t points = 1;
+  for (int v = 0; v < p->stage->rank; v++) points *= p->extents[v];
+  return points;
+}
+
+/* The largest power of two that can be a step. It must divide the tiles of a variable that is cut.
+ */
+static int64_t longest_step(const problem *p, int variable) {
+  int64_t size = p->extents[variable];
+  return size == p->stage->extents[variable] ? ceil_pow2(size) : size & -size;
+}
+
+static bool can_unroll(const stage *s, int variable) {
+  return variable < s->parallel || s->num_folds;
+}
+
+/* What is left for unrolling. */
+typedef struct allowance {
+  int copies, accumulators;
+} allowance;
+
+static void unroll(const stage *s, schedule *how, allowance *left, int variable, int copies) {
+  how->steps[variable] *= copies;
+  left->copies /= copies;
+  if (variable < s->parallel || variable == how->lane_variable) left->accumulators /= copies;
+}
+
+static int affordable(const stage *s, const allowance *left, int64_t wanted) {
+  return (int)floor_pow2(
+      min64(wanted, s->num_folds ? min64(left->copies, left->accumulators) : left->copies));
+}
+
+/* Loops of two to four trips vanish, which also turns their indices into constants. */
+static void unroll_tiny_loops(const problem *p, schedule *how, allowance *left) {
+  const stage *s = p->stage;
+  bool in_order = true;
+  for (int v = s->rank; v--;) {
+    int64_t extent = p->extents[v];
+    if (v == how->lane_variable) continue;
+    bool fits = extent <= TINY_EXTENT && extent <= left->copies && can_unroll(s, v) &&
+                (v < s->parallel ? !s->num_folds || extent <= left->accumulators : in_order);
+    if (fits) unroll(s, how, left, v, (int)extent);
+    in_order &= fits;
+  }
+}
+
+/* Whether neighbours along `variable` read one of the same things in the fold's inner loop. */
+static bool shares_loads(const stage *s, int variable, int lane_variable) {
+  for (size_t i = 0; i < s->loads.count; i++) {
+    expr load = s->loads.items[i];
+    if (depth_of(load->variables) > s->parallel && !depends_on(load, variable) &&
+        depends_on(load, lane_variable))
+      return true;
+  }
+  return false;
+}
+
+/* Interleaves several results of a fold, to share their loads or to overlap their latencies. */
+static void interleave_results(const problem *p, schedule *how, allowance *left) {
+  const stage *s = p->stage;
+  for (int v = s->parallel; v--;) {
+    if (how->steps[v] > 1 || p->extents[v] <= TINY_EXTENT) continue;
+    if (how->lane_variable >= 0 && !shares_loads(s, v, how->lane_variable)) continue;
+    unroll(s, how, left, v, affordable(s, left, LATENCY_CHAINS));
+    return;
+  }
+}
+
+static void widen_lanes(const problem *p, schedule *how, allowance *left) {
+  const stage *s = p->stage;
+  int v = how->lane_variable;
+  int64_t wanted = 2;
+  if (s->num_folds) wanted = v < s->parallel ? MAX_ACCUMULATORS : LATENCY_CHAINS;
+  wanted = min64(wanted, min64(longest_step(p, v), MAX_LANES) / how->steps[v]);
+  unroll(s, how, left, v, affordable(s, left, wanted));
+}
+
+/* A fold with too few results to hide its latency keeps several partial ones. */
+static void split_accumulators(const problem *p, schedule *how, allowance *left) {
+  const stage *s = p->stage;
+  int v = s->rank - 1;
+  if (!folds_in_any_order(s) || v < s->parallel || how->steps[v] > 1 || p->extents[v] < 16) return;
+  how->partials = affordable(s, left, left->accumulators * LATENCY_CHAINS / MAX_ACCUMULATORS);
+  unroll(s, how, left, v, how->partials);
+}
+
+schedule plain_schedule(const stage *s) {
+  schedule how = {.lane_variable = -1, .partials = 1};
+  for (int v = 0; v < s->rank; v++) {
+    how.order[v] = (int8_t)v;
+    how.steps[v] = 1;
+  }
+  return how;
+}
+
+void move_lanes_innermost(const stage *s, schedule *how) {
+  for (int v = how->lane_variable; v < s->rank - 1; v++) how->order[v] = (int8_t)(v + 1);
+  how->order[s->rank - 1] = (int8_t)how->lane_variable;
+}
+
+static double bytes_touched(const problem *p) {
+  double total = 0;
+  for (size_t i = 0; i < stage_num_accesses(p->stage); i++) {
+    access a = stage_access(p->stage, i);
+    double size = (double)kiln_dtype_size(a.buffer->dtype);
+    for (int v = 0; v < p->stage->rank; v++)
+      if (depends_on(a.index, v)) size *= (double)p->extents[v];
+    total += size < (double)buffer_bytes(a.buffer) ? size : (double)buffer_bytes(a.buffer);
+  }
+  return total;
+}
+
+schedule choose_schedule(const stage *s, const int64_t *extents, const target *t) {
+  problem p = {s, extents, register_width(s, t)};
+  schedule how = plain_schedule(s);
+  int body, candidate_body;
+  double cost = nest_cost(&p, -1, &body);
+  /* A few elements stay scalar: moving them between lanes would cost more than it saves. */
+  bool stays_scalar = points_of(&p) <= TINY_EXTENT && cost <= BODY_BUDGET;
+  for (int v = s->rank; v-- && !stays_scalar;) {
+    double candidate = can_take_lanes(&p, v) ? nest_cost(&p, v, &candidate_body) : cost;
+    if (candidate >= cost) continue;
+    how.lane_variable = v;
+    cost = candidate;
+    body = candidate_body;
+  }
+  how.cycles = cost / OPS_PER_CYCLE + bytes_touched(&p) / BYTES_PER_CYCLE;
+
+  allowance left = {BODY_BUDGET / body, MAX_ACCUMULATORS / (int)max64(s->num_folds, 1)};
+  int lane = how.lane_variable;
+  if (lane >= 0) how.steps[lane] = (int)min64(p.width, longest_step(&p, lane));
+  unroll_tiny_loops(&p, &how, &left);
+  if (s->num_folds) interleave_results(&p, &how, &left);
+  if (lane >= 0) widen_lanes(&p, &how, &left);
+  split_accumulators(&p, &how, &left);
+  /* A scatter visits its updates in the order that they lie in, a row at a time. */
+  if (lane >= 0 && !s->num_folds && s->parallel < s->rank) move_lanes_innermost(s, &how);
+  return how;
+}

@@ -1,0 +1,203 @@
+/* Loads and stores, in the cheapest form that their stride across the lanes allows. Only active
+ * lanes touch memory, and nothing is assumed about alignment. */
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "jit/codegen/emitter.h"
+
+enum { MAX_SHUFFLED_STRIDE = 4 };
+
+/* Lane i lies at pointer + i * stride, or, if it is irregular, at pointer + offsets[i]. */
+typedef struct address {
+  kiln_dtype dtype;
+  value pointer;
+  int64_t stride;
+  LLVMValueRef offsets;
+} address;
+
+void bind_buffer(emitter *em, const buffer *b, LLVMValueRef pointer) {
+  VEC_PUSH(em->exprs->arena, &em->addresses, (buffer_address){b, pointer});
+}
+
+LLVMValueRef buffer_pointer(const emitter *em, const buffer *b) {
+  size_t i = em->addresses.count;
+  do assert(i > 0);
+  while (em->addresses.items[--i].buffer != b);
+  return em->addresses.items[i].pointer;
+}
+
+static LLVMTypeRef stored_type(const emitter *em, kiln_dtype dtype, int lanes) {
+  LLVMTypeRef element = value_type(em->unit, dtype == KILN_BOOL ? KILN_U8 : dtype, 1);
+  return lanes == 1 ? element : LLVMVectorType(element, (unsigned)lanes);
+}
+
+static LLVMValueRef from_stored(emitter *em, kiln_dtype dtype, LLVMValueRef v) {
+  if (dtype != KILN_BOOL) return v;
+  return LLVMBuildICmp(em->builder, LLVMIntNE, v, LLVMConstNull(LLVMTypeOf(v)), "");
+}
+
+LLVMValueRef element_pointer(emitter *em, kiln_dtype dtype, LLVMValueRef base, LLVMValueRef index) {
+  if (LLVMIsNull(index) && lane_count(index) == 1) return base;
+  return LLVMBuildGEP2(em->builder, stored_type(em, dtype, 1), base, &index, 1, "");
+}
+
+static LLVMValueRef lane_pointer(emitter *em, const address *a, int lane) {
+  LLVMValueRef offset = a->offsets ? pick_lanes(em, a->offsets, lane, 1, 1, NULL, 1)
+                                   : index_value(em, lane * a->stride);
+  return element_pointer(em, a->dtype, a->pointer.llvm, offset);
+}
+
+static LLVMValueRef load_unaligned(emitter *em, LLVMTypeRef type, LLVMValueRef pointer) {
+  LLVMValueRef load = LLVMBuildLoad2(em->builder, type, pointer, "");
+  LLVMSetAlignment(load, 1);
+  return load;
+}
+
+LLVMValueRef load_scalar(emitter *em, kiln_dtype dtype, LLVMValueRef pointer) {
+  return from_stored(em, dtype, load_unaligned(em, stored_type(em, dtype, 1), pointer));
+}
+
+static void deepen(emitter *em, value *v, int depth) {
+  v->level = (int)max64(v->level, depth);
+  build_at(em, v->level);
+}
+
+/* Addresses that differ by a constant share this. */
+static value base_pointer(emitter *em, buffer *b, expr uniform, int64_t stride) {
+  expr key = uniform;
+  if (stride) {
+    int variable = em->lanes.variable;
+    key = index_add(em->exprs, key, stride, stage_variable(em->exprs, em->stage, variable));
+  }
+  key = expr_intern(
+      em->exprs, &(struct expr_node){.kind = EXPR_LOAD, .buffer = b, .num_args = 1, .args = &key});
+  value pointer;
+  if (recall(em, &em->pointers, key, &pointer)) return pointer;
+  pointer = stride ? base_pointer(em, b, uniform, 0) : (value){buffer_pointer(em, b), 0};
+  value index = stride ? em->variables[em->lanes.variable] : evaluate(em, uniform);
+  deepen(em, &pointer, index.level);
+  if (stride && stride != 1)
+    index.llvm = LLVMBuildMul(em->builder, index.llvm, index_value(em, stride), "");
+  pointer.llvm = element_pointer(em, b->dtype, pointer.llvm, index.llvm);
+  remember(em, &em->pointers, key, pointer);
+  return pointer;
+}
+
+static expr narrowed(expr_pool *p, expr index) {
+  return index_is_narrow(index) ? expr_convert(p, index, KILN_I32) : index;
+}
+
+/* Leaves the builder at the address's level. With `as_offsets`, it is irregular in any case. */
+static address find_address(emitter *em, buffer *b, expr index, bool as_offsets) {
+  expr_pool *p = em->exprs;
+  address a = {.dtype = b->dtype};
+  bool is_sum = index->kind == EXPR_SUM;
+  int64_t offset = is_sum || index->kind == EXPR_CONSTANT ? index->value : 0;
+  expr uniform = index_constant(p, 0), varying = uniform;
+  for (int i = 0; i < (is_sum ? index->num_args : index->kind != EXPR_CONSTANT); i++) {
+    expr atom = is_sum ? index->args[i] : index;
+    int64_t scale = is_sum ? index->scales[i] : 1;
+    bool varies = em->lanes.count > 1 && depends_on(atom, em->lanes.variable);
+    if (varies && atom->kind == EXPR_VARIABLE)
+      a.stride = scale;
+    else if (varies && (varies = lane_count(evaluate(em, narrowed(p, atom)).llvm) > 1))
+      as_offsets = true;
+    *(varies ? &varying : &uniform) = index_add(p, varies ? varying : uniform, scale, atom);
+  }
+  int depth = 0;
+  if (as_offsets) {
+    a.stride = 0;
+    a.offsets = evaluate_in_lanes(em, narrowed(p, varying), em->lanes.count);
+    depth = evaluate(em, narrowed(p, varying)).level;
+  }
+  a.pointer = base_pointer(em, b, uniform, a.stride);
+  deepen(em, &a.pointer, depth);
+  a.pointer.llvm = element_pointer(em, b->dtype, a.pointer.llvm, index_value(em, offset));
+  return a;
+}
+
+/* The lanes that are active and pass the guard, if there is one. */
+static LLVMValueRef lane_mask(emitter *em, LLVMValueRef guard) {
+  int lanes = em->lanes.count;
+  guard = guard ? spread(em, guard, lanes) : value_constant(em->unit, KILN_BOOL, lanes, true);
+  return pick_lanes(em, guard, 0, 1, em->lanes.active, NULL, lanes);
+}
+
+static LLVMValueRef load_masked(emitter *em, const address *a, LLVMValueRef guard) {
+  LLVMTypeRef type = stored_type(em, a->dtype, em->lanes.count);
+  LLVMValueRef from = a->pointer.llvm;
+  if (a->offsets) from = element_pointer(em, a->dtype, from, a->offsets);
+  LLVMValueRef arguments[] = {from, value_constant(em->unit, KILN_I32, 1, 1), lane_mask(em, guard),
+                              LLVMConstNull(type)};
+  return unit_call_intrinsic(em->unit, a->offsets ? "llvm.masked.gather" : "llvm.masked.load",
+                             (LLVMTypeRef[]){type, LLVMTypeOf(from)}, 2, arguments, 4);
+}
+
+static LLVMValueRef load_each_lane(emitter *em, const address *a) {
+  LLVMValueRef v = LLVMConstNull(stored_type(em, a->dtype, em->lanes.count));
+  for (int lane = 0; lane < em->lanes.active; lane++) {
+    LLVMValueRef element =
+        load_unaligned(em, stored_type(em, a->dtype, 1), lane_pointer(em, a, lane));
+    v = LLVMBuildInsertElement(em->builder, v, element, index_value(em, lane), "");
+  }
+  return v;
+}
+
+static LLVMValueRef zeros_in_memory(emitter *em, LLVMTypeRef type) {
+  LLVMValueRef zeros = LLVMAddGlobal(em->unit->module, type, "zeros");
+  LLVMSetInitializer(zeros, LLVMConstNull(type));
+  LLVMSetGlobalConstant(zeros, true);
+  LLVMSetLinkage(zeros, LLVMPrivateLinkage);
+  return zeros;
+}
+
+/* Loads everything from the lowest lane to the highest, and keeps the lanes. */
+static LLVMValueRef load_span(emitter *em, const address *a, LLVMValueRef scalar_guard) {
+  int stride = (int)a->stride, active = em->lanes.active, last = (active - 1) * abs(stride);
+  LLVMTypeRef type = stored_type(em, a->dtype, last + 1);
+  LLVMValueRef from = lane_pointer(em, a, stride < 0 ? active - 1 : 0);
+  if (scalar_guard)
+    from = LLVMBuildSelect(em->builder, scalar_guard, from, zeros_in_memory(em, type), "");
+  LLVMValueRef span = load_unaligned(em, type, from);
+  if (!stride) return span;
+  return pick_lanes(em, span, stride < 0 ? last : 0, stride, active, NULL, em->lanes.count);
+}
+
+static bool is_span(const address *a) {
+  return !a->offsets && llabs(a->stride) <= MAX_SHUFFLED_STRIDE;
+}
+
+value emit_load(emitter *em, expr load) {
+  value guard = load_guard(load) ? evaluate(em, load_guard(load)) : (value){0};
+  bool guards_lanes = guard.llvm && lane_count(guard.llvm) > 1;
+  address a = find_address(em, load->buffer, load->args[0], false);
+  bool masked = guards_lanes || a.offsets || (guard.llvm && !is_span(&a));
+  if (masked && a.stride != 1) a = find_address(em, load->buffer, load->args[0], true);
+  value v = a.pointer;
+  /* What the stage itself writes is read afresh at each point. */
+  deepen(em, &v, stage_writes(em->stage, load->buffer) ? top_level(em) : guard.level);
+  v.llvm = masked        ? load_masked(em, &a, guard.llvm)
+           : is_span(&a) ? load_span(em, &a, guard.llvm)
+                         : load_each_lane(em, &a);
+  v.llvm = from_stored(em, a.dtype, v.llvm);
+  return v;
+}
+
+static void store_unaligned(emitter *em, LLVMValueRef v, LLVMValueRef pointer) {
+  LLVMSetAlignment(LLVMBuildStore(em->builder, v, pointer), 1);
+}
+
+void emit_store(emitter *em, buffer *b, expr index, LLVMValueRef v) {
+  address a = find_address(em, b, index, false);
+  build_at(em, top_level(em));
+  if (b->dtype == KILN_BOOL)
+    v = LLVMBuildZExt(em->builder, v, stored_type(em, b->dtype, lane_count(v)), "");
+  int active = em->lanes.active;
+  if (a.stride == 1) {
+    store_unaligned(em, pick_lanes(em, v, 0, 1, active, NULL, active), a.pointer.llvm);
+    return;
+  }
+  for (int lane = 0; lane < active; lane++)
+    store_unaligned(em, pick_lanes(em, v, lane, 1, 1, NULL, 1), lane_pointer(em, &a, lane));
+}

@@ -1,0 +1,116 @@
+/* The pipeline:
+ *
+ *   StableHLO -expand-> core graph -fuse-> stored nodes -assign_buffers-> -lower_graph-> stages
+ *             -merge_stages-> -group_into_kernels-> kernels -make_plan-> plan
+ *
+ * and then, for each distinct kernel, emit_cpu_kernel. */
+#include "jit/jit.h"
+
+#include <stdlib.h>
+
+#include "jit/codegen/cpu/cpu.h"
+#include "jit/passes/expand/expand.h"
+#include "jit/passes/fuse.h"
+
+struct jit_lowered {
+  arena arena;
+  const target *target;
+  expr_pool exprs;
+  planned planned;
+};
+
+typedef struct lower_job {
+  const jit_request *request;
+  jit_lowered *lowered;
+  bytes text;
+} lower_job;
+
+static kiln_status lower(void *state, kiln_error *err) {
+  lower_job *job = state;
+  jit_lowered *out = job->lowered;
+  graph g;
+  graph_init(&g, &out->arena);
+  TRY(expand_entry(&g, job->request->entry, err));
+  fuse(&g);
+  buffer_set buffers = {.arena = &out->arena};
+  assign_buffers(&g, job->request->donations, &buffers);
+  block tasks = lower_graph(&g, &buffers, &out->exprs);
+  merge_stages(&out->exprs, &buffers, &tasks);
+  tasks = group_into_kernels(&out->exprs, out->target, &tasks);
+  return make_plan(&out->arena, &buffers, &tasks, out->target, &job->text, &out->planned, err);
+}
+
+kiln_status jit_lower(const jit_request *request, jit_lowered **out, kiln_error *err) {
+  *out = NULL;
+  jit_lowered *lowered = calloc(1, sizeof *lowered);
+  if (!lowered) return FAIL_NO_MEMORY(err);
+  lowered->target = request->target;
+  lowered->exprs.arena = &lowered->arena;
+  lower_job job = {.request = request, .lowered = lowered};
+  kiln_status status = arena_run(&lowered->arena, lower, &job, err);
+  bytes_free(&job.text);
+  if (status == KILN_OK)
+    *out = lowered;
+  else
+    jit_lowered_free(lowered);
+  return status;
+}
+
+void jit_lowered_free(jit_lowered *lowered) {
+  if (!lowered) return;
+  arena_free(&lowered->arena);
+  free(lowered);
+}
+
+const plan *jit_plan(const jit_lowered *lowered) {
+  return &lowered->planned.plan;
+}
+
+/* Work on a finished lowering, which has its own arena so that threads can share the lowering. */
+typedef struct output_job {
+  const jit_lowered *lowered;
+  arena arena;
+  bytes *out;
+  size_t kernel;
+  llvm_unit unit;
+} output_job;
+
+static kiln_status print(void *state, kiln_error *err) {
+  output_job *job = state;
+  const planned *p = &job->lowered->planned;
+  print_plan(&p->plan, job->out);
+  for (size_t i = 0; i < p->plan.num_kernels; i++) {
+    bytes_printf(job->out, "\nkernel %zu: ", i);
+    print_kernel(&job->arena, p->kernels[i], job->out);
+  }
+  return bytes_check(job->out, err);
+}
+
+kiln_status jit_print_plan(const jit_lowered *lowered, bytes *out, kiln_error *err) {
+  output_job job = {.lowered = lowered, .out = out};
+  kiln_status status = arena_run(&job.arena, print, &job, err);
+  arena_free(&job.arena);
+  return status;
+}
+
+static kiln_status emit(void *state, kiln_error *err) {
+  (void)err;
+  output_job *job = state;
+  const planned *p = &job->lowered->planned;
+  expr_pool exprs = {.arena = &job->arena, .parent = &job->lowered->exprs};
+  emit_cpu_kernel(&job->unit, &exprs, p->kernels[job->kernel],
+                  kernel_symbol_of(p->plan.kernels[job->kernel]).text);
+  return KILN_OK;
+}
+
+kiln_status jit_emit(const jit_lowered *lowered, size_t number, jit_format format, bytes *out,
+                     kiln_error *err) {
+  output_job job = {.lowered = lowered, .kernel = number};
+  unit_open(&job.unit, lowered->target);
+  kiln_status status = arena_run(&job.arena, emit, &job, err);
+  arena_free(&job.arena);
+  const char *passes = cpu_kernel_passes(lowered->planned.kernels[number]);
+  if (status == KILN_OK) status = unit_finish(&job.unit, passes, format, out, err);
+  unit_close(&job.unit);
+  return status;
+}

@@ -1,0 +1,178 @@
+/* Sorting finds a permutation along the last dimension, and then gathers each operand by it.
+ *
+ * Nearly every comparator orders by keys that it computes from each side alone. Those keys become
+ * unsigned integers for a radix sort. Any other comparator drives a sorting network. */
+#include "base/numbers.h"
+#include "jit/passes/expand/expand.h"
+
+/* A comparator's formal 2i is operand i on the left, and 2i + 1 is the same on the right. */
+typedef struct sorting {
+  graph *graph;
+  int count;
+  node **operands; /* with the sorted dimension last */
+} sorting;
+
+static node *permute(graph *g, node *values, node *positions) {
+  int last = values->type.rank - 1;
+  axis_map axes[MAX_DIMS];
+  for (int d = 0; d < last; d++) axes[d] = axis_from(d);
+  axes[last] = (axis_map){.shift = 1, .shift_max = values->type.dims[last] - 1};
+  return graph_shifted_view(g, values, positions->type, axes, &positions, 1);
+}
+
+static node *apply_to_sides(const sorting *s, node *body, node *const *left, node *const *right) {
+  node **actuals = NEW_ARRAY(s->graph->arena, node *, 2 * (size_t)s->count);
+  for (size_t i = 0; i < (size_t)s->count; i++) {
+    actuals[2 * i] = left[i];
+    actuals[2 * i + 1] = right[i];
+  }
+  return graph_apply(s->graph, body, actuals);
+}
+
+/* An unsigned integer that orders as `key` does. */
+static node *radix_key(graph *g, node *key, bool total_order, bool descending) {
+  kiln_dtype t = key->type.dtype, bits = t == KILN_BOOL ? t : dtype_unsigned(kiln_dtype_size(t));
+  kiln_type type = with_dtype(key->type, bits);
+  /* Adding zero makes -0.0 equal to +0.0. */
+  if (dtype_is_float(t) && !total_order)
+    key = graph_binary(g, OP_ADD, key, graph_splat(g, key->type, 0));
+  key = graph_bitcast(g, key, bits);
+  node *flip = graph_splat(
+      g, type, dtype_is_float(t) || dtype_is_signed(t) ? UINT64_C(1) << (dtype_bits(t) - 1) : 0);
+  if (dtype_is_float(t)) {
+    node *sign = graph_integer(g, type, dtype_bits(t) - 1);
+    flip = graph_binary(g, OP_OR, flip, graph_binary(g, OP_SHIFT_RIGHT_ARITHMETIC, key, sign));
+  }
+  key = graph_binary(g, OP_XOR, key, flip);
+  if (descending) key = graph_unary(g, OP_NOT, key);
+  return graph_convert(g, key, bits == KILN_U64 ? KILN_U64 : KILN_U32);
+}
+
+static node *argsort(graph *g, node *keys) {
+  keys = graph_copy(g, keys);
+  return graph_add(g, &(node){.kind = NODE_ARGSORT,
+                              .type = with_dtype(keys->type, KILN_I32),
+                              .num_operands = 1,
+                              .operands = &keys});
+}
+
+static bool is_map(const node *n, opcode code) {
+  return n->kind == NODE_MAP && n->op.code == code;
+}
+
+/* The radix key of a test `key(left) < key(right)` or one of its mirror images, or NULL. */
+static node *key_of_test(const sorting *s, const node *test) {
+  graph *g = s->graph;
+  if (!is_map(test, OP_COMPARE) || (test->op.direction != CMP_LT && test->op.direction != CMP_GT))
+    return NULL;
+  node **sides[2];
+  for (int side = 0; side < 2; side++) {
+    sides[side] = NEW_ARRAY(g->arena, node *, s->count);
+    for (int i = 0; i < s->count; i++)
+      sides[side][i] = graph_formal(g, s->operands[i]->type.dtype, 2 * i + side);
+  }
+  for (int side = 0; side < 2; side++) {
+    node *key = test->operands[side], *other = test->operands[!side];
+    if (apply_to_sides(s, key, sides[0], sides[0]) == key &&
+        apply_to_sides(s, key, sides[1], sides[1]) == other)
+      return radix_key(g, apply_to_sides(s, key, s->operands, s->operands), test->op.total_order,
+                       (test->op.direction == CMP_GT) != side);
+  }
+  return NULL;
+}
+
+static bool is_tie_of(const node *tie, const node *test) {
+  return is_map(tie, OP_COMPARE) && tie->op.direction == CMP_EQ &&
+         tie->op.total_order == test->op.total_order && tie->operands[0] == test->operands[0] &&
+         tie->operands[1] == test->operands[1];
+}
+
+/* The order of `test`, or of `test || (tie && rest)`: stable sorts from the last key to the first.
+ * NULL for any other comparator. */
+static node *order_by_keys(const sorting *s, const node *comparator) {
+  graph *g = s->graph;
+  node *key = key_of_test(s, comparator);
+  if (key) return argsort(g, key);
+  if (!is_map(comparator, OP_OR)) return NULL;
+  const node *test = comparator->operands[0], *tied = comparator->operands[1];
+  key = key_of_test(s, test);
+  if (!key || !is_map(tied, OP_AND) || !is_tie_of(tied->operands[0], test)) return NULL;
+  node *order = order_by_keys(s, tied->operands[1]);
+  return order ? permute(g, order, argsort(g, permute(g, key, order))) : NULL;
+}
+
+/* Round r of a bitonic network pairs position i with i ^ masks[r], smaller element first. Pairs
+ * that reach past the end do nothing, so any length works. */
+static node *network_masks(graph *g, int64_t length) {
+  VEC(int32_t) masks = {0};
+  for (int64_t run = 2; run <= ceil_pow2(length); run *= 2) {
+    VEC_PUSH(g->arena, &masks, (int32_t)(run - 1));
+    for (int64_t gap = run / 4; gap; gap /= 2) VEC_PUSH(g->arena, &masks, (int32_t)gap);
+  }
+  return graph_constant(g, (kiln_type){KILN_I32, 1, &(int64_t){(int64_t)masks.count}}, masks.items);
+}
+
+static node *network_round(const sorting *s, node *comparator, node *order, node *mask) {
+  graph *g = s->graph;
+  kiln_type type = order->type;
+  node *here = graph_iota(g, type, type.rank - 1), *there = graph_binary(g, OP_XOR, here, mask);
+  node *first = permute(g, order, graph_binary(g, OP_MINIMUM, here, there));
+  node *second = permute(g, order, graph_binary(g, OP_MAXIMUM, here, there));
+  node **firsts = NEW_ARRAY(g->arena, node *, s->count);
+  node **seconds = NEW_ARRAY(g->arena, node *, s->count);
+  for (int i = 0; i < s->count; i++) {
+    firsts[i] = permute(g, s->operands[i], first);
+    seconds[i] = permute(g, s->operands[i], second);
+  }
+  node *in_order = apply_to_sides(s, comparator, firsts, seconds);
+  node *inverted = apply_to_sides(s, comparator, seconds, firsts);
+  /* Ties go by original position, which makes the network stable. */
+  node *swap = graph_select(g, graph_compare(g, CMP_EQ, in_order, inverted),
+                            graph_compare(g, CMP_LT, second, first), inverted);
+  node *paired =
+      graph_compare(g, CMP_LE, there, graph_integer(g, type, type.dims[type.rank - 1] - 1));
+  return graph_select(g, graph_binary(g, OP_AND, paired, swap), permute(g, order, there), order);
+}
+
+static node *order_by_network(const sorting *s, node *comparator) {
+  graph *g = s->graph;
+  kiln_type type = with_dtype(s->operands[0]->type, KILN_I32), counter = scalar_type(KILN_I32);
+  node *masks = network_masks(g, type.dims[type.rank - 1]);
+  node *inits[] = {graph_splat(g, scalar_type(KILN_BOOL), true), graph_splat(g, counter, 0),
+                   graph_iota(g, type, type.rank - 1)};
+  scope *body = graph_enter_loop(g, inits, COUNT_OF(inits));
+  node *round = body->carries[1];
+  node *mask = graph_broadcast(g, permute(g, masks, round), type);
+  node *order = network_round(s, comparator, body->carries[2], mask);
+  round = graph_binary(g, OP_ADD, round, graph_integer(g, counter, 1));
+  node *more = graph_compare(g, CMP_LT, round, graph_integer(g, counter, masks->elements));
+  graph_leave(g, (node *[]){more, round, order}, COUNT_OF(inits));
+  return graph_loop(g, body, inits)->results[2];
+}
+
+kiln_status expand_sort(expander *x, const ir_op *op, node *const *in, node **out) {
+  graph *g = x->graph;
+  int last = in[0]->type.rank - 1;
+  int64_t length = in[0]->type.dims[op->dim];
+  for (int i = 0; i < op->num_operands; i++) out[i] = in[i];
+  if (length < 2 || !in[0]->elements) return KILN_OK;
+  if (length > INT32_MAX)
+    return FAIL(x->err, KILN_UNSUPPORTED, "cannot sort a dimension of 2^31 elements or more");
+  int64_t exchange[MAX_DIMS];
+  for (int d = 0; d <= last; d++) exchange[d] = d == op->dim ? last : d == last ? op->dim : d;
+  for (int i = 0; i < op->num_operands; i++) out[i] = graph_transpose(g, in[i], exchange);
+  node *comparator = NULL;
+  TRY(expand_combiner(x, &op->regions[0], &comparator));
+  sorting s = {g, op->num_operands, out};
+  node *order = order_by_keys(&s, comparator);
+  if (!order) order = order_by_network(&s, comparator);
+  for (int i = 0; i < op->num_operands; i++)
+    out[i] = graph_transpose(g, permute(g, out[i], order), exchange);
+  return KILN_OK;
+}
+
+void expand_top_k(graph *g, const ir_op *op, node *const *in, node **out) {
+  node *order = argsort(g, radix_key(g, in[0], true, true));
+  out[1] = graph_slice(g, order, order->type.rank - 1, 0, op->k, 1);
+  out[0] = permute(g, in[0], out[1]);
+}

@@ -1,0 +1,183 @@
+/* Nodes that combine elements: reductions, scans and scatters. */
+#include "base/numbers.h"
+#include "jit/passes/graph.h"
+
+enum {
+  FEW_RESULTS = 64,     /* too few to share among threads */
+  LARGE_INPUT = 65536,  /* enough elements to repay a second pass */
+  LONG_FOLD = 4096,     /* past this, the operands of a product outgrow the cache */
+  SHORTEST_CHUNK = 256, /* of a fold that is split */
+  MOST_CHUNKS = 64,
+};
+
+static bool is_formal(const node *n, int64_t position) {
+  return n->kind == NODE_FORMAL && n->value == position;
+}
+
+static bool takes_formals(node *const *pair, int64_t a, int64_t b) {
+  return (is_formal(pair[0], a) && is_formal(pair[1], b)) ||
+         (is_formal(pair[0], b) && is_formal(pair[1], a));
+}
+
+bool is_monoid(const node *combined, scalar *neutral) {
+  return combined->kind == NODE_MAP &&
+         neutral_element(combined->op.code, combined->type.dtype, neutral) &&
+         takes_formals(combined->operands, 0, 1);
+}
+
+static bool compares_formals(const node *n, int64_t a, int64_t b, int depth) {
+  if (n->kind != NODE_MAP || !depth) return false;
+  if (n->op.code == OP_COMPARE) return takes_formals(n->operands, a, b);
+  for (int i = 0; i < n->num_operands; i++)
+    if (compares_formals(n->operands[i], a, b, depth - 1)) return true;
+  return false;
+}
+
+/* Argmax and its kin choose a value and its position, and break ties by position. The order of
+ * their elements is then immaterial, and so is how often they meet their init. */
+static bool chooses_by_position(const fold *f) {
+  if (f->count != 2) return false;
+  for (int i = 0; i < 2; i++) {
+    const node *choice = f->combined[i];
+    if (choice->kind != NODE_MAP || choice->op.code != OP_SELECT ||
+        !takes_formals(choice->operands + 1, i, 2 + i))
+      return false;
+  }
+  const node *test = f->combined[1]->operands[0];
+  return compares_formals(test, 0, 2, 4) && compares_formals(test, 1, 3, 4);
+}
+
+static node **fold_operands(graph *g, node *const *first, node *const *second, const fold *f,
+                            int extra) {
+  node **operands = NEW_ARRAY(g->arena, node *, 3 * f->count + extra);
+  for (int i = 0; i < f->count; i++) {
+    operands[i] = first[i];
+    operands[f->count + i] = second[i];
+    operands[2 * f->count + i] = f->combined[i];
+  }
+  return operands;
+}
+
+fold fold_of(const node *n) {
+  int count = n->num_results;
+  node **first = n->operands, **second = first + count, **combined = second + count;
+  return n->kind == NODE_SCATTER ? (fold){count, second, first, combined}
+                                 : (fold){count, first, second, combined};
+}
+
+static void take_results(graph *g, node *n, const fold *f, node **results) {
+  if (!n->results) graph_add_results(g, n, f->inits, f->count);
+  for (int i = 0; i < f->count; i++) results[i] = n->results[i];
+}
+
+static void add_reduce(graph *g, const fold *f, int rank, bool any_order, node **results) {
+  kiln_type type = {f->inits[0]->type.dtype, rank, f->inputs[0]->type.dims};
+  node *n = graph_intern(g, &(node){.kind = NODE_REDUCE,
+                                    .type = type,
+                                    .any_order = any_order,
+                                    .num_operands = 3 * f->count,
+                                    .operands = fold_operands(g, f->inputs, f->inits, f, 0)});
+  take_results(g, n, f, results);
+}
+
+/* How many chunks to fold separately, cutting the first folded dimension. It depends on the shape
+ * alone, so the result does not depend on the number of threads. */
+static int64_t chunk_count(const node *input, int rank) {
+  int64_t results = type_elements((kiln_type){.rank = rank, .dims = input->type.dims});
+  int64_t length = input->elements / results;
+  bool is_product = input->kind == NODE_MAP && input->op.code == OP_MULTIPLY && rank >= 2;
+  int64_t wanted = 1;
+  if (results <= FEW_RESULTS && input->elements >= LARGE_INPUT)
+    wanted = min64(min64(MOST_CHUNKS, length / SHORTEST_CHUNK), 4 * FEW_RESULTS / results);
+  else if (is_product && length > LONG_FOLD)
+    wanted = min64(MOST_CHUNKS, 2 * length / LONG_FOLD);
+  while (wanted > 1 && input->type.dims[rank] % wanted) wanted--;
+  return wanted;
+}
+
+/* [results..., n, rest...] becomes [chunks, results..., n / chunks, rest...]. */
+static node *cut_into_chunks(graph *g, node *input, int rank, int64_t chunks) {
+  shape cut = {.rank = input->type.rank + 1, .dims = {chunks}};
+  axis_map axes[MAX_DIMS];
+  for (int d = 0; d < input->type.rank; d++) {
+    cut.dims[d + 1] = input->type.dims[d];
+    axes[d] = axis_from(d + 1);
+  }
+  cut.dims[rank + 1] /= chunks;
+  axes[rank] = (axis_map){.dims = {0, rank + 1}, .scales = {cut.dims[rank + 1], 1}};
+  return graph_view(g, input, shape_type(&cut, input->type.dtype), axes);
+}
+
+static void reduce_in_chunks(graph *g, const fold *f, int rank, int64_t chunks, node **results) {
+  node *inputs[2], *inits[2], *partials[2];
+  int64_t chunks_last[MAX_DIMS] = {0};
+  for (int d = 0; d < rank; d++) chunks_last[d] = d + 1;
+  for (int i = 0; i < f->count; i++) {
+    scalar neutral;
+    inputs[i] = cut_into_chunks(g, f->inputs[i], rank, chunks);
+    inits[i] = f->inits[i];
+    if (is_monoid(f->combined[i], &neutral)) inits[i] = graph_splat(g, inits[i]->type, neutral);
+  }
+  add_reduce(g, &(fold){f->count, inputs, inits, f->combined}, rank + 1, true, partials);
+  for (int i = 0; i < f->count; i++) partials[i] = graph_transpose(g, partials[i], chunks_last);
+  add_reduce(g, &(fold){f->count, partials, f->inits, f->combined}, rank, true, results);
+}
+
+void graph_reduce(graph *g, const fold *f, int num_dims, node **results) {
+  const node *input = f->inputs[0];
+  int rank = input->type.rank - num_dims;
+  if (!input->elements) {
+    for (int i = 0; i < f->count; i++)
+      results[i] = graph_broadcast(g, f->inits[i], (kiln_type){0, rank, input->type.dims});
+    return;
+  }
+  scalar neutral;
+  bool any_order = (f->count == 1 && is_monoid(f->combined[0], &neutral)) || chooses_by_position(f);
+  int64_t chunks = any_order && num_dims ? chunk_count(input, rank) : 1;
+  if (chunks > 1)
+    reduce_in_chunks(g, f, rank, chunks, results);
+  else
+    add_reduce(g, f, rank, any_order, results);
+}
+
+node *graph_sum(graph *g, node *input, int num_dims) {
+  if (!num_dims) return input;
+  kiln_dtype t = input->type.dtype;
+  node *zero = graph_splat(g, scalar_type(t), 0), *sum = NULL;
+  node *add = graph_binary(g, OP_ADD, graph_formal(g, t, 0), graph_formal(g, t, 1));
+  graph_reduce(g, &(fold){1, &input, &zero, &add}, num_dims, &sum);
+  return sum;
+}
+
+node *graph_scan(graph *g, const fold *f, int64_t dim) {
+  node *n = graph_intern(g, &(node){.kind = NODE_SCAN,
+                                    .type = f->inputs[0]->type,
+                                    .value = dim,
+                                    .num_operands = 3,
+                                    .operands = fold_operands(g, f->inputs, f->inits, f, 0)});
+  take_results(g, n, f, &n);
+  return n;
+}
+
+void graph_scatter(graph *g, const fold *f, const axis_map *axes, node *const *shifts,
+                   int num_shifts, node **results) {
+  kiln_type type = f->inits[0]->type;
+  for (int i = 0; i < f->count; i++) results[i] = f->inits[i];
+  if (!f->inits[0]->elements || !f->inputs[0]->elements) return;
+  for (int i = 0; i < f->count; i++) results[i] = graph_copy(g, results[i]);
+  int first_shift = 3 * f->count;
+  node **operands = fold_operands(g, results, f->inputs, f, num_shifts);
+  for (int i = 0; i < num_shifts; i++) operands[first_shift + i] = shifts[i];
+  axis_map renumbered[MAX_DIMS];
+  for (int d = 0; d < type.rank; d++) {
+    renumbered[d] = axes[d];
+    if (axes[d].shift) renumbered[d].shift += first_shift - 1;
+  }
+  node *n = graph_add(g, &(node){.kind = NODE_SCATTER,
+                                 .type = type,
+                                 .num_operands = first_shift + num_shifts,
+                                 .operands = operands,
+                                 .num_axes = type.rank,
+                                 .axes = renumbered});
+  take_results(g, n, f, results);
+}

@@ -1,0 +1,83 @@
+/* A kernel is the tasks that become one function, and how its work is cut into items. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/target.h"
+#include "jit/passes/stage.h"
+
+typedef enum kernel_kind {
+  /* Small stages, and loops and branches of them, as one item. */
+  KERNEL_SERIAL,
+  /* Stages that share their first `depth` variables. An item fixes all but the last of those, takes
+   * `rows` values of the last, and runs each stage over that much. */
+  KERNEL_ROWS,
+  /* A contraction over the variables (batch..., m, n, k...), where `depth` counts the batch ones,
+   * and perhaps a map over its results. An item takes `rows` of m and `columns` of n. */
+  KERNEL_MATMUL,
+} kernel_kind;
+
+typedef enum residence {
+  IN_MEMORY,  /* passed in, in the order of the kernel's buffers */
+  IN_SCRATCH, /* private to the kernel, so it holds only what one item needs */
+  IN_STACK,   /* private and small, and with luck in registers */
+  MIRRORED,   /* passed in, but copied to the stack on entry, and back on exit if it is written */
+} residence;
+
+typedef struct kernel_buffer {
+  buffer *buffer;
+  residence residence;
+  int accesses;
+  bool is_written;
+  size_t scratch_offset;
+} kernel_buffer;
+
+typedef struct kernel {
+  kernel_kind kind;
+  block tasks;
+  int depth;
+  int64_t rows, columns, items;
+  int workers;
+  size_t scratch_bytes;
+  size_t size; /* in expressions: a measure of the time it takes to compile */
+  VEC(kernel_buffer) buffers;
+} kernel;
+
+static inline bool is_passed_in(const kernel_buffer *b) {
+  return b->residence == IN_MEMORY || b->residence == MIRRORED;
+}
+
+/* The position of `b` among the kernel's buffers, or their count. */
+static inline size_t kernel_buffer_position(const kernel *k, const buffer *b) {
+  size_t i = 0;
+  while (i < k->buffers.count && k->buffers.items[i].buffer != b) i++;
+  return i;
+}
+
+/* print.c */
+
+/* Everything that the kernel's code depends on, but for the target. Its hash stands for it. */
+void print_kernel(arena *a, const kernel *k, bytes *out);
+void print_plan(const plan *p, bytes *out);
+
+/* planner.c */
+
+typedef struct planned {
+  plan plan;
+  const kernel **kernels; /* one for each of the plan's hashes */
+} planned;
+
+/* Lays out memory and lists the steps. `text` is working space. */
+kiln_status make_plan(arena *a, const buffer_set *buffers, const block *tasks, const target *t,
+                      bytes *text, planned *out, kiln_error *err);
+
+/* memory.c */
+
+/* The steps during which a temporary holds something. */
+typedef struct tenancy {
+  buffer *buffer;
+  size_t first, last;
+} tenancy;
+
+/* Sets the offsets of the tenants, which come in order of `first`. False if they cannot fit. */
+bool lay_out_temporaries(arena *a, const tenancy *tenants, size_t count, size_t num_steps,
+                         size_t *total_bytes);

@@ -1,0 +1,209 @@
+/* Flattens the tasks into a plan. Kernels with the same text are the same kernel. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "jit/passes/kernel.h"
+
+enum { ELEMENTS_PER_SORTER = 4096, BYTES_PER_COPIER = 64 << 10 };
+
+typedef struct distinct_kernel {
+  digest hash;
+  const kernel *kernel;
+  uint32_t number;
+} distinct_kernel;
+
+typedef struct planner {
+  arena *arena;
+  const target *target;
+  bytes *text;
+  VEC(plan_step) steps;
+  VEC(buffer *) slots;
+  VEC(distinct_kernel *) kernels;
+  table by_hash;
+  VEC(tenancy) tenants;
+  VEC(buffer *) constants;
+  size_t *numbers; /* by buffer id: its place among the tenants or the constants, from 1 */
+  size_t scratch_bytes;
+} planner;
+
+static void add_slot(planner *p, buffer *b) {
+  size_t step = p->steps.count - 1, *number = &p->numbers[b->id];
+  VEC_PUSH(p->arena, &p->slots, b);
+  p->steps.items[step].num_slots++;
+  if (b->slot.space == SPACE_CONSTANT && !*number) {
+    VEC_PUSH(p->arena, &p->constants, b);
+    *number = p->constants.count;
+  }
+  if (b->slot.space != SPACE_TEMPORARY) return;
+  if (!*number) {
+    VEC_PUSH(p->arena, &p->tenants, (tenancy){b, step, step});
+    *number = p->tenants.count;
+  }
+  p->tenants.items[*number - 1].last = step;
+}
+
+static size_t add_step(planner *p, plan_step step) {
+  step.first_slot = (uint32_t)p->slots.count;
+  VEC_PUSH(p->arena, &p->steps, step);
+  return p->steps.count - 1;
+}
+
+static void need_scratch(planner *p, size_t size) {
+  if (size > p->scratch_bytes) p->scratch_bytes = (size_t)round_up((int64_t)size, PLAN_ALIGNMENT);
+}
+
+static bool has_hash(const void *entry, const void *key) {
+  return digest_equal(((const distinct_kernel *)entry)->hash, *(const digest *)key);
+}
+
+static uint32_t kernel_number(planner *p, const kernel *k) {
+  p->text->size = 0;
+  bytes_append(p->text, p->target, sizeof *p->target);
+  print_kernel(p->arena, k, p->text);
+  digest hash = digest_of(p->text->data, p->text->size);
+  distinct_kernel *known = table_find(&p->by_hash, hash.low, has_hash, &hash);
+  if (known) return known->number;
+  known = NEW(p->arena, distinct_kernel);
+  *known = (distinct_kernel){hash, k, (uint32_t)p->kernels.count};
+  table_add(p->arena, &p->by_hash, hash.low, known);
+  VEC_PUSH(p->arena, &p->kernels, known);
+  return known->number;
+}
+
+static void plan_kernel(planner *p, const kernel *k) {
+  add_step(p, (plan_step){.kind = STEP_KERNEL,
+                          .callee = kernel_number(p, k),
+                          .workers = (uint32_t)k->workers,
+                          .items = k->items});
+  for (size_t i = 0; i < k->buffers.count; i++)
+    if (is_passed_in(&k->buffers.items[i])) add_slot(p, k->buffers.items[i].buffer);
+  need_scratch(p, k->scratch_bytes);
+}
+
+static uint32_t workers_for(int64_t work, int64_t work_per_worker) {
+  return (uint32_t)max64(1, min64(work / work_per_worker, INT16_MAX));
+}
+
+static plan_step argsort_step(planner *p, const task *t) {
+  plan_routine routine = t->input->dtype == KILN_U32 ? ROUTINE_ARGSORT_U32 : ROUTINE_ARGSORT_U64;
+  need_scratch(p, argsort_scratch_bytes(routine, (uint64_t)t->length));
+  return (plan_step){.kind = STEP_ROUTINE,
+                     .callee = routine,
+                     .workers =
+                         workers_for(t->input->elements, max64(ELEMENTS_PER_SORTER / 4, t->length)),
+                     .items = t->input->elements / t->length,
+                     .size = (uint64_t)t->length};
+}
+
+static plan_step copy_step(const task *t) {
+  size_t size = buffer_bytes(t->input);
+  return (plan_step){
+      .kind = STEP_COPY, .workers = workers_for((int64_t)size, BYTES_PER_COPIER), .size = size};
+}
+
+static void close_step(planner *p, size_t step) {
+  p->steps.items[step].nested = (uint32_t)(p->steps.count - step - 1);
+}
+
+/* What a loop finds in memory must still be there for its next iteration. */
+static void keep_through_loop(planner *p, size_t loop) {
+  for (size_t i = p->steps.items[loop].first_slot; i < p->slots.count; i++) {
+    const buffer *b = p->slots.items[i];
+    if (b->slot.space != SPACE_TEMPORARY) continue;
+    tenancy *tenant = &p->tenants.items[p->numbers[b->id] - 1];
+    if (tenant->first <= loop) tenant->last = p->steps.count - 1;
+  }
+}
+
+static void plan_tasks(planner *p, const block *tasks);
+
+static void plan_control(planner *p, const task *t) {
+  size_t step = add_step(p, (plan_step){.kind = t->kind == TASK_LOOP ? STEP_LOOP : STEP_BRANCH});
+  add_slot(p, t->input);
+  if (t->kind == TASK_LOOP) add_step(p, (plan_step){.kind = STEP_BLOCK});
+  for (int b = 0; b < t->num_blocks; b++) {
+    size_t arm = add_step(p, (plan_step){.kind = STEP_BLOCK});
+    plan_tasks(p, &t->blocks[b]);
+    close_step(p, arm);
+  }
+  close_step(p, step);
+  if (t->kind == TASK_LOOP) keep_through_loop(p, step);
+}
+
+static void plan_tasks(planner *p, const block *tasks) {
+  for (size_t i = 0; i < tasks->count; i++) {
+    const task *t = tasks->items[i];
+    if (t->kernel) {
+      plan_kernel(p, t->kernel);
+    } else if (t->blocks) {
+      plan_control(p, t);
+    } else {
+      add_step(p, t->kind == TASK_ARGSORT ? argsort_step(p, t) : copy_step(t));
+      add_slot(p, t->result);
+      add_slot(p, t->input);
+    }
+  }
+}
+
+static void lay_out_constants(const planner *p, plan *out) {
+  for (size_t i = 0; i < p->constants.count; i++) {
+    buffer *b = p->constants.items[i];
+    int64_t size = (int64_t)buffer_bytes(b);
+    b->slot.offset =
+        (uint64_t)round_up((int64_t)out->constant_bytes, min64(ceil_pow2(size), PLAN_ALIGNMENT));
+    out->constant_bytes = b->slot.offset + (size_t)size;
+  }
+  char *data = arena_alloc(p->arena, out->constant_bytes, 1);
+  for (size_t i = 0; i < p->constants.count; i++) {
+    const buffer *b = p->constants.items[i];
+    memcpy(data + b->slot.offset, b->data, buffer_bytes(b));
+  }
+  out->constants = data;
+}
+
+static int larger_first(const void *left, const void *right) {
+  const distinct_kernel *a = *(distinct_kernel *const *)left, *b = *(distinct_kernel *const *)right;
+  if (a->kernel->size != b->kernel->size) return a->kernel->size > b->kernel->size ? -1 : 1;
+  return a->number < b->number ? -1 : 1;
+}
+
+static void number_kernels(const planner *p, planned *out) {
+  size_t count = out->plan.num_kernels = p->kernels.count;
+  if (count) qsort((void *)p->kernels.items, count, sizeof(distinct_kernel *), larger_first);
+  digest *hashes = NEW_ARRAY(p->arena, digest, count);
+  uint32_t *renumbered = NEW_ARRAY(p->arena, uint32_t, count);
+  out->plan.kernels = hashes;
+  out->kernels = NEW_ARRAY(p->arena, const kernel *, count);
+  for (size_t i = 0; i < count; i++) {
+    hashes[i] = p->kernels.items[i]->hash;
+    out->kernels[i] = p->kernels.items[i]->kernel;
+    renumbered[p->kernels.items[i]->number] = (uint32_t)i;
+  }
+  for (size_t i = 0; i < p->steps.count; i++) {
+    plan_step *step = &p->steps.items[i];
+    if (step->kind == STEP_KERNEL) step->callee = renumbered[step->callee];
+  }
+}
+
+kiln_status make_plan(arena *a, const buffer_set *buffers, const block *tasks, const target *t,
+                      bytes *text, planned *out, kiln_error *err) {
+  planner p = {.arena = a, .target = t, .text = text};
+  p.numbers = NEW_ARRAY(a, size_t, buffers->all.count);
+  plan_tasks(&p, tasks);
+  TRY(bytes_check(text, err));
+  plan_slot *slots = NEW_ARRAY(a, plan_slot, p.slots.count);
+  out->plan = (plan){.steps = p.steps.items,
+                     .num_steps = p.steps.count,
+                     .slots = slots,
+                     .num_slots = p.slots.count,
+                     .scratch_bytes = p.scratch_bytes};
+  if (p.scratch_bytes > MAX_TENSOR_BYTES ||
+      !lay_out_temporaries(a, p.tenants.items, p.tenants.count, p.steps.count,
+                           &out->plan.temporary_bytes))
+    return FAIL(err, KILN_UNSUPPORTED, "the program needs more than 64 TiB of temporaries");
+  lay_out_constants(&p, &out->plan);
+  for (size_t i = 0; i < p.slots.count; i++) slots[i] = p.slots.items[i]->slot;
+  number_kernels(&p, out);
+  return KILN_OK;
+}

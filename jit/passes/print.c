@@ -1,0 +1,182 @@
+/* Kernels and plans as text. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "jit/passes/kernel.h"
+
+typedef struct printer {
+  arena *arena;
+  const kernel *kernel;
+  bytes *out;
+  const stage *stage;
+  expr_map positions; /* into the stage's list of expressions */
+} printer;
+
+/* Indices, leaves and plain loads are written where they are used. The rest get a line each. */
+static bool is_inline(expr e) {
+  if (e->kind == EXPR_LOAD) return e->num_args == 1 && !e->args[0]->reads_memory;
+  return e->kind != EXPR_APPLY && e->kind != EXPR_MULTIPLY_ADD && e->kind != EXPR_QUOTIENT;
+}
+
+static void put(const printer *p, const char *text) {
+  bytes_append(p->out, text, strlen(text));
+}
+
+static void print_use(const printer *p, expr e);
+
+static void print_element(const printer *p, const buffer *b, expr index) {
+  bytes_printf(p->out, "b%zu[", kernel_buffer_position(p->kernel, b));
+  print_use(p, index);
+  put(p, "]");
+}
+
+static void print_constant(const printer *p, expr e) {
+  if (dtype_is_float(e->dtype))
+    bytes_printf(p->out, "0x%" PRIx64, (uint64_t)e->value);
+  else
+    bytes_printf(p->out, "%" PRId64, scalar_to_int(e->dtype, (scalar)e->value));
+  if (e->dtype != KILN_I64) bytes_printf(p->out, ":%s", kiln_dtype_name(e->dtype));
+}
+
+static void print_sum(const printer *p, expr e) {
+  put(p, "(");
+  for (int i = 0; i < e->num_args; i++) {
+    if (i) put(p, " + ");
+    if (e->scales[i] != 1) bytes_printf(p->out, "%" PRId64 "*", e->scales[i]);
+    print_use(p, e->args[i]);
+  }
+  if (e->value) bytes_printf(p->out, " + %" PRId64, e->value);
+  put(p, ")");
+}
+
+static void print_operation(const printer *p, expr e) {
+  static const char *const directions[] = {"eq", "ne", "lt", "le", "gt", "ge"};
+  const scalar_op *op = &e->op;
+  put(p, e->kind == EXPR_APPLY ? strchr(op_name(op->code), '.') + 1 : "multiply_add");
+  if (e->kind == EXPR_APPLY && op->code == OP_COMPARE)
+    bytes_printf(p->out, ".%s%s", directions[op->direction], op->total_order ? ".total" : "");
+  if (e->kind == EXPR_APPLY && op->code == OP_REDUCE_PRECISION)
+    bytes_printf(p->out, ".e%dm%d", op->exponent_bits, op->mantissa_bits);
+  bytes_printf(p->out, ".%s", kiln_dtype_name(e->dtype));
+  for (int i = 0; i < e->num_args; i++) {
+    put(p, i ? ", " : " ");
+    print_use(p, e->args[i]);
+  }
+}
+
+static void print_optional(const printer *p, const char *label, expr e) {
+  if (!e) return;
+  put(p, label);
+  print_use(p, e);
+}
+
+static void print_definition(const printer *p, expr e) {
+  switch (e->kind) {
+  case EXPR_CONSTANT: print_constant(p, e); break;
+  case EXPR_VARIABLE: bytes_printf(p->out, "i%" PRId64, e->value); break;
+  case EXPR_FORMAL: bytes_printf(p->out, "$%" PRId64, e->value); break;
+  case EXPR_SUM: print_sum(p, e); break;
+  case EXPR_QUOTIENT:
+    print_use(p, e->args[0]);
+    bytes_printf(p->out, " / %" PRId64, e->value);
+    break;
+  case EXPR_LOAD:
+    print_element(p, e->buffer, e->args[0]);
+    print_optional(p, " if ", load_guard(e));
+    break;
+  case EXPR_APPLY:
+  case EXPR_MULTIPLY_ADD: print_operation(p, e); break;
+  }
+}
+
+static void print_use(const printer *p, expr e) {
+  const expr *position = expr_map_find(&p->positions, e);
+  if (position)
+    bytes_printf(p->out, "%%%td", position - p->stage->exprs.items);
+  else
+    print_definition(p, e);
+}
+
+static void print_output(const printer *p, const output *o) {
+  print_element(p, o->buffer, o->index);
+  print_optional(p, !o->combine ? " = " : p->stage->is_running ? " = scan " : " = fold ", o->value);
+  print_optional(p, " by ", o->combine);
+  print_optional(p, " from ", o->init);
+  print_optional(p, " in any order with ", o->neutral);
+  print_optional(p, " if ", p->stage->guard);
+}
+
+static void print_stage(printer p, const stage *s, int indent) {
+  p.stage = s;
+  put(&p, "for");
+  for (int v = 0; v < s->rank; v++)
+    bytes_printf(p.out, "%s i%d < %" PRId64, v == s->parallel ? " then" : "", v, s->extents[v]);
+  for (size_t i = 0; i < s->exprs.count; i++) {
+    expr e = s->exprs.items[i];
+    if (is_inline(e)) continue;
+    bytes_printf(p.out, "\n%*s%%%zu = ", indent + 2, "", i);
+    print_definition(&p, e);
+    expr_map_add(p.arena, &p.positions, e, (const void *)&s->exprs.items[i]);
+  }
+  for (int i = 0; i < s->num_outputs; i++) {
+    bytes_printf(p.out, "\n%*s", indent + 2, "");
+    print_output(&p, &s->outputs[i]);
+  }
+  put(&p, "\n");
+}
+
+static void print_tasks(const printer *p, const block *tasks, int indent) {
+  for (size_t i = 0; i < tasks->count; i++) {
+    const task *t = tasks->items[i];
+    if (t->stage) {
+      bytes_printf(p->out, "%*s", indent, "");
+      print_stage(*p, t->stage, indent);
+    }
+    for (int b = 0; b < t->num_blocks; b++) {
+      size_t input = kernel_buffer_position(p->kernel, t->input);
+      if (t->kind == TASK_LOOP)
+        bytes_printf(p->out, "%*swhile b%zu\n", indent, "", input);
+      else
+        bytes_printf(p->out, "%*scase %d of b%zu\n", indent, "", b, input);
+      print_tasks(p, &t->blocks[b], indent + 2);
+    }
+  }
+}
+
+void print_kernel(arena *a, const kernel *k, bytes *out) {
+  static const char *const kinds[] = {"serial", "rows", "matmul"};
+  static const char *const residences[] = {"", " scratch", " stack", " mirrored"};
+  bytes_printf(out, "%s, depth %d, tile %" PRId64 " x %" PRId64 "\n", kinds[k->kind], k->depth,
+               k->rows, k->columns);
+  for (size_t i = 0; i < k->buffers.count; i++) {
+    const kernel_buffer *b = &k->buffers.items[i];
+    bytes_printf(out, "  b%zu: %s[%" PRId64 "]%s\n", i, kiln_dtype_name(b->buffer->dtype),
+                 b->buffer->elements, residences[b->residence]);
+  }
+  print_tasks(&(printer){.arena = a, .kernel = k, .out = out}, &k->tasks, 2);
+}
+
+static void print_slot(plan_slot slot, bytes *out) {
+  static const char *const spaces[] = {"arg", "result", "const+", "temp+"};
+  bytes_printf(out, " %s%" PRIu64, spaces[slot.space], slot.index + slot.offset);
+}
+
+static void print_steps(const plan *p, size_t first, size_t end, int indent, bytes *out) {
+  static const char *const kinds[] = {"kernel", "routine", "copy", "block", "loop", "branch"};
+  for (size_t i = first; i < end; i += 1 + p->steps[i].nested) {
+    const plan_step *step = &p->steps[i];
+    bytes_printf(out, "%*s%s", indent, "", kinds[step->kind]);
+    if (step->items)
+      bytes_printf(out, " %u (items %" PRId64 ", workers %u)", step->callee, step->items,
+                   step->workers);
+    for (size_t s = 0; s < step->num_slots; s++) print_slot(p->slots[step->first_slot + s], out);
+    bytes_printf(out, "\n");
+    print_steps(p, i + 1, i + 1 + step->nested, indent + 2, out);
+  }
+}
+
+void print_plan(const plan *p, bytes *out) {
+  bytes_printf(out, "plan: %zu bytes of constants, %zu of temporaries, %zu of scratch\n",
+               p->constant_bytes, p->temporary_bytes, p->scratch_bytes);
+  print_steps(p, 0, p->num_steps, 2, out);
+}
