@@ -9,7 +9,5 @@ include(cmake/Options.cmake)
 include(cmake/Dependencies.cmake)
 
 foreach(folder base devices jit cache launcher cli examples bench tests)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()

@@ -1,5 +1,5 @@
 # The allocation counter takes malloc's place, and so does a sanitizer.
-if(KILN_SANITIZE OR NOT TARGET kiln_static)
+if(KILN_SANITIZE)
   return()
 endif()
 

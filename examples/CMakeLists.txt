@@ -1,4 +1,2 @@
-if(TARGET kiln_shared)
-  add_executable(embed embed.c)
-  target_link_libraries(embed PRIVATE kiln_shared)
-endif()
+add_executable(embed embed.c)
+target_link_libraries(embed PRIVATE kiln_shared)
