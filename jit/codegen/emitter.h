@@ -95,6 +95,8 @@ value evaluate(emitter *em, expr e);
 LLVMValueRef evaluate_in_lanes(emitter *em, expr e, int lanes);
 int lane_count(LLVMValueRef v);
 LLVMValueRef spread(emitter *em, LLVMValueRef v, int lanes);
+/* Picks from the lanes of `a` followed by those of `b`, or by zeros for NULL. */
+LLVMValueRef shuffle(emitter *em, LLVMValueRef a, LLVMValueRef b, const int *picks, int lanes);
 /* Lane i of the result is lane first + i * stride of `a`, or, from `taken` on, lane i of `rest`,
  * which has the type of `a`. A result of one lane is a scalar. */
 LLVMValueRef pick_lanes(emitter *em, LLVMValueRef a, int first, int stride, int taken,
@@ -111,4 +113,12 @@ LLVMValueRef buffer_pointer(const emitter *em, const buffer *b);
 LLVMValueRef element_pointer(emitter *em, kiln_dtype dtype, LLVMValueRef base, LLVMValueRef index);
 LLVMValueRef load_scalar(emitter *em, kiln_dtype dtype, LLVMValueRef pointer);
 value emit_load(emitter *em, expr load);
+
+/* A load whose lanes lie far apart is cheap if its neighbours in memory are wanted too: a few
+ * elements are loaded for each lane, and transposed in registers. */
+enum { TRANSPOSED_LOADS = 4 };
+bool can_transpose(expr load, int lane_variable, int along);
+/* Evaluates loads of consecutive elements together, if the lanes allow it. */
+void evaluate_transposed(emitter *em, const expr *loads);
+
 void emit_store(emitter *em, buffer *b, expr index, LLVMValueRef v);

@@ -184,6 +184,51 @@ value emit_load(emitter *em, expr load) {
   return v;
 }
 
+bool can_transpose(expr load, int lane_variable, int along) {
+  int64_t across_lanes, across_copies;
+  return !load_guard(load) && kiln_dtype_size(load->dtype) >= 4 &&
+         index_stride(load->args[0], lane_variable, &across_lanes) &&
+         index_stride(load->args[0], along, &across_copies) && across_copies == 1 &&
+         llabs(across_lanes) > MAX_SHUFFLED_STRIDE;
+}
+
+/* Repeats `pattern`, in which 4 to 7 stand for b's lanes, for each four lanes. */
+static LLVMValueRef shuffle_fours(emitter *em, LLVMValueRef a, LLVMValueRef b, const int *pattern) {
+  int lanes = lane_count(a);
+  int *picks = NEW_ARRAY(em->exprs->arena, int, lanes);
+  for (int i = 0; i < lanes; i++)
+    picks[i] = i / 4 * 4 + pattern[i % 4] % 4 + (pattern[i % 4] >= 4 ? lanes : 0);
+  return shuffle(em, a, b, picks, lanes);
+}
+
+/* Four elements from each of the lanes first, first + 4, ..., one after another. */
+static LLVMValueRef load_fours(emitter *em, const address *a, int first, int lanes) {
+  if (lanes == 4)
+    return load_unaligned(em, stored_type(em, a->dtype, 4), lane_pointer(em, a, first));
+  LLVMValueRef low = load_fours(em, a, first, lanes / 2);
+  return pick_lanes(em, low, 0, 1, lanes / 2, load_fours(em, a, first + lanes / 2, lanes / 2),
+                    lanes);
+}
+
+void evaluate_transposed(emitter *em, const expr *loads) {
+  static const int low[] = {0, 4, 1, 5}, high[] = {2, 6, 3, 7};
+  int lanes = em->lanes.count;
+  value known;
+  if (lanes < 4 || em->lanes.active < lanes || stage_writes(em->stage, loads[0]->buffer) ||
+      recall(em, &em->values, loads[0], &known))
+    return;
+  address a = find_address(em, loads[0]->buffer, loads[0]->args[0], false);
+  LLVMValueRef rows[4], pairs[4];
+  for (int i = 0; i < 4; i++) rows[i] = load_fours(em, &a, i, lanes);
+  for (int i = 0; i < 4; i++)
+    pairs[i] = shuffle_fours(em, rows[i % 2], rows[i % 2 + 2], i < 2 ? low : high);
+  for (int i = 0; i < 4; i++) {
+    LLVMValueRef column = shuffle_fours(em, pairs[i & 2], pairs[(i & 2) + 1], i % 2 ? high : low);
+    remember(em, &em->values, loads[i], (value){column, a.pointer.level});
+  }
+  build_at(em, top_level(em));
+}
+
 static void store_unaligned(emitter *em, LLVMValueRef v, LLVMValueRef pointer) {
   LLVMSetAlignment(LLVMBuildStore(em->builder, v, pointer), 1);
 }

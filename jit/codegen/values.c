@@ -44,17 +44,22 @@ static LLVMValueRef as_vector(emitter *em, LLVMValueRef v) {
   return LLVMBuildInsertElement(em->builder, none, v, lane_number(em, 0), "");
 }
 
+LLVMValueRef shuffle(emitter *em, LLVMValueRef a, LLVMValueRef b, const int *picks, int lanes) {
+  LLVMValueRef *mask = NEW_ARRAY(em->exprs->arena, LLVMValueRef, lanes);
+  for (int i = 0; i < lanes; i++) mask[i] = lane_number(em, picks[i]);
+  a = as_vector(em, a);
+  b = b ? as_vector(em, b) : LLVMConstNull(LLVMTypeOf(a));
+  return LLVMBuildShuffleVector(em->builder, a, b, LLVMConstVector(mask, (unsigned)lanes), "");
+}
+
 LLVMValueRef pick_lanes(emitter *em, LLVMValueRef a, int first, int stride, int taken,
                         LLVMValueRef rest, int lanes) {
   int width = lane_count(a);
   if (lanes == width && taken == lanes && !first && (stride == 1 || lanes == 1)) return a;
   if (lanes == 1) return LLVMBuildExtractElement(em->builder, a, lane_number(em, first), "");
-  LLVMValueRef *picks = NEW_ARRAY(em->exprs->arena, LLVMValueRef, lanes);
-  for (int i = 0; i < lanes; i++)
-    picks[i] = lane_number(em, i < taken ? first + i * stride : width + i % width);
-  a = as_vector(em, a);
-  rest = rest ? as_vector(em, rest) : LLVMConstNull(LLVMTypeOf(a));
-  return LLVMBuildShuffleVector(em->builder, a, rest, LLVMConstVector(picks, (unsigned)lanes), "");
+  int *picks = NEW_ARRAY(em->exprs->arena, int, lanes);
+  for (int i = 0; i < lanes; i++) picks[i] = i < taken ? first + i * stride : width + i % width;
+  return shuffle(em, a, rest, picks, lanes);
 }
 
 LLVMValueRef spread(emitter *em, LLVMValueRef v, int lanes) {

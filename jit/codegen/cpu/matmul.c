@@ -212,8 +212,13 @@ static void pack(const tiling *t, expr source, expr packed, int across, int othe
   schedule how = plain_schedule(&copy);
   how.lane_variable = across;
   how.steps[across] = lanes;
-  if (!is_contiguous(source, copy.rank - 1)) move_lanes_innermost(&copy, &how);
-  emit_nest(t->em, &copy, &part, &how);
+  if (is_contiguous(source, copy.rank - 1)) {
+    how.transposed_variable = copy.rank - 1;
+    how.steps[copy.rank - 1] = TRANSPOSED_LOADS;
+  } else {
+    move_lanes_innermost(&copy, &how);
+  }
+  emit_nest(t->em, stage_finish(t->em->exprs->arena, &copy), &part, &how);
 }
 
 static expr pack_columns(const tiling *t, LLVMValueRef storage, int panel) {

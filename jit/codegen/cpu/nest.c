@@ -152,10 +152,29 @@ static void store_outputs(const nest *n, rewriter *copy) {
   if (s->guard) close_branch(em, &guarded);
 }
 
+/* At every fourth copy along a variable, fetches together what it and the next three load. */
+static void transpose_ahead(const nest *n, int copy) {
+  const stage *s = n->stage;
+  int along = n->how->transposed_variable;
+  if (along < 0 || n->em->lanes.count == 1) return;
+  int spacing = count_copies(n, along + 1, s->rank), position = copy / spacing % n->copies[along];
+  if (position % TRANSPOSED_LOADS || position + TRANSPOSED_LOADS > n->copies[along]) return;
+  for (size_t i = 0; i < s->loads.count; i++) {
+    if (!can_transpose(s->loads.items[i], n->how->lane_variable, along)) continue;
+    expr loads[TRANSPOSED_LOADS];
+    for (int next = 0; next < TRANSPOSED_LOADS; next++) {
+      rewriter r = copy_of_body(n, s->rank, copy + next * spacing);
+      loads[next] = rewrite(&r, s->loads.items[i]);
+    }
+    evaluate_transposed(n->em, loads);
+  }
+}
+
 static void emit_body(const nest *n) {
   const stage *s = n->stage;
   int serial_copies = count_copies(n, s->parallel, s->rank);
   for (int c = 0; c < count_copies(n, 0, s->rank); c++) {
+    transpose_ahead(n, c);
     rewriter copy = copy_of_body(n, s->rank, c);
     if (s->num_folds)
       accumulate(n, &copy,

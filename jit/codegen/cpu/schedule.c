@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "jit/codegen/emitter.h"
 
 enum {
   TINY_EXTENT = 4,
@@ -11,6 +12,8 @@ enum {
   BODY_BUDGET = 160, /* unrolling stops at a body of this cost */
   MAX_ACCUMULATORS = 8,
   LATENCY_CHAINS = 4, /* independent sums that it takes to keep an adder busy */
+  TRANSPOSED_LOAD_COST = 5,
+  LINE_ELEMENTS = 16,
   OPS_PER_CYCLE = 3,
   BYTES_PER_CYCLE = 24,
 };
@@ -79,6 +82,19 @@ static int depth_of(uint64_t variables) {
   return variables ? 64 - __builtin_clzll(variables) : 0;
 }
 
+/* The variable along which loads that straddle the lanes can be fetched together, or -1. */
+static int find_transposition(const problem *p, int lane_variable) {
+  const stage *s = p->stage;
+  if (lane_variable < 0 || p->width < 4 || s->guard) return -1;
+  for (int v = s->rank; v--;) {
+    bool can_interleave = v < s->parallel || (s->num_folds && v == s->rank - 1);
+    if (!can_interleave || p->extents[v] < TRANSPOSED_LOADS) continue;
+    for (size_t i = 0; i < s->loads.count; i++)
+      if (can_transpose(s->loads.items[i], lane_variable, v)) return v;
+  }
+  return -1;
+}
+
 /* The cost of the whole nest, and of one trip through its body, with lanes along `variable`. */
 static double nest_cost(const problem *p, int variable, int *body) {
   const stage *s = p->stage;
@@ -86,10 +102,13 @@ static double nest_cost(const problem *p, int variable, int *body) {
   for (int v = 0; v < s->rank; v++)
     trips[v + 1] = trips[v] * (double)ceil_div(p->extents[v], v == variable ? p->width : 1);
   double total = 0;
+  int along = find_transposition(p, variable);
   *body = 1;
   for (size_t i = 0; i < s->exprs.count; i++) {
     expr e = s->exprs.items[i];
     int cost = expr_cost(e, variable, p->width), depth = depth_of(e->variables);
+    if (along >= 0 && e->kind == EXPR_LOAD && can_transpose(e, variable, along))
+      cost = TRANSPOSED_LOAD_COST;
     bool in_combiner = s->num_folds && !depth && e->kind == EXPR_APPLY;
     if (in_combiner || (s->num_folds ? depth > s->parallel : depth > 0))
       *body += cost;
@@ -161,13 +180,27 @@ static int affordable(const stage *s, const allowance *left, int64_t wanted) {
       min64(wanted, s->num_folds ? min64(left->copies, left->accumulators) : left->copies));
 }
 
+/* A map takes a whole cache line at a time if it can, since the line will not wait for its return.
+ */
+static void unroll_transposition(const problem *p, schedule *how, allowance *left) {
+  const stage *s = p->stage;
+  int v = how->transposed_variable = find_transposition(p, how->lane_variable);
+  if (v < 0) return;
+  int64_t wanted =
+      s->num_folds ? 0 : min64(LINE_ELEMENTS, min64(p->extents[v], longest_step(p, v)));
+  unroll(s, how, left, v, (int)max64(TRANSPOSED_LOADS, affordable(s, left, wanted)));
+}
+
 /* Loops of two to four trips vanish, which also turns their indices into constants. */
 static void unroll_tiny_loops(const problem *p, schedule *how, allowance *left) {
   const stage *s = p->stage;
   bool in_order = true;
   for (int v = s->rank; v--;) {
     int64_t extent = p->extents[v];
-    if (v == how->lane_variable) continue;
+    if (how->steps[v] > 1) {
+      in_order &= v == how->lane_variable || how->steps[v] >= extent;
+      continue;
+    }
     bool fits = extent <= TINY_EXTENT && extent <= left->copies && can_unroll(s, v) &&
                 (v < s->parallel ? !s->num_folds || extent <= left->accumulators : in_order);
     if (fits) unroll(s, how, left, v, (int)extent);
@@ -216,7 +249,7 @@ static void split_accumulators(const problem *p, schedule *how, allowance *left)
 }
 
 schedule plain_schedule(const stage *s) {
-  schedule how = {.lane_variable = -1, .partials = 1};
+  schedule how = {.lane_variable = -1, .transposed_variable = -1, .partials = 1};
   for (int v = 0; v < s->rank; v++) {
     how.order[v] = (int8_t)v;
     how.steps[v] = 1;
@@ -260,6 +293,7 @@ schedule choose_schedule(const stage *s, const int64_t *extents, const target *t
   allowance left = {BODY_BUDGET / body, MAX_ACCUMULATORS / (int)max64(s->num_folds, 1)};
   int lane = how.lane_variable;
   if (lane >= 0) how.steps[lane] = (int)min64(p.width, longest_step(&p, lane));
+  unroll_transposition(&p, &how, &left);
   unroll_tiny_loops(&p, &how, &left);
   if (s->num_folds) interleave_results(&p, &how, &left);
   if (lane >= 0) widen_lanes(&p, &how, &left);

@@ -10,8 +10,9 @@ typedef struct schedule {
   /* How far each loop advances at a time: the lanes of the lane variable, and for any other, the
    * copies of the body that are interleaved. A power of two, unless it is the whole extent. */
   int steps[MAX_VARIABLES];
-  int partials;  /* the accumulators among which a fold's serial copies take turns */
-  double cycles; /* a rough estimate */
+  int transposed_variable; /* whose copies load their elements together; -1 for none */
+  int partials;            /* the accumulators among which a fold's serial copies take turns */
+  double cycles;           /* a rough estimate */
 } schedule;
 
 /* Scalar loops in the order of the variables. */

@@ -1,0 +1,68 @@
+"""Valid programs at the edges: those that the compiler refuses, and those that strain floats."""
+
+from itertools import pairwise
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+
+def reduction_by(body):
+    return f"""func.func @main(%x: tensor<8xf32>, %zero: tensor<f32>) -> tensor<f32> {{
+      %total = "stablehlo.reduce"(%x, %zero) ({{
+      ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+        {body}
+        stablehlo.return %sum : tensor<f32>
+      }}) {{dimensions = array<i64: 0>}} : (tensor<8xf32>, tensor<f32>) -> tensor<f32>
+      return %total : tensor<f32> }}"""
+
+
+def test_an_endless_combiner_is_refused(kiln):
+    names = ["%a", *(f"%v{i}" for i in range(3000)), "%sum"]
+    lines = (f"{new} = stablehlo.add {old}, %b : tensor<f32>" for old, new in pairwise(names))
+    program = reduction_by("\n".join(lines))
+    assert "too many ops" in kiln("compile", "-", input=program, status=1).stderr
+
+
+def test_an_astronomical_product_is_refused(kiln):
+    square = "tensor<1048576x1048576xf32>"
+    program = f"""func.func @main(%x: {square}) -> {square} {{
+        %y = stablehlo.dot_general %x, %x, contracting_dims = [1] x [0]
+            : ({square}, {square}) -> {square}
+        return %y : {square} }}"""
+    message = kiln("compile", "-", input=program, status=1).stderr
+    assert "line 2" in message
+    assert "stablehlo.dot_general" in message
+
+
+def test_a_reduction_inside_a_combiner_is_refused_by_name(kiln):
+    program = reduction_by("""
+        %many = stablehlo.broadcast_in_dim %b, dims = [] : (tensor<f32>) -> tensor<9xf32>
+        %sum = stablehlo.reduce(%many init: %a) applies stablehlo.add across dimensions = [0]
+            : (tensor<9xf32>, tensor<f32>) -> tensor<f32>""")
+    message = kiln("compile", "-", input=program, status=1).stderr
+    assert "stablehlo.broadcast_in_dim" in message
+    assert "only work on scalars" in message
+
+
+@pytest.fixture
+def run(kiln, tmp_path):
+    def run(function, *arguments):
+        np.savez(tmp_path / "in.npz", *arguments)
+        program = jax.jit(function).lower(*arguments).as_text()
+        kiln("run", "-", "-i", tmp_path / "in.npz", "-o", tmp_path / "out.npz", input=program)
+        return np.load(tmp_path / "out.npz")["arr_0"]
+
+    return run
+
+
+def test_a_softmax_of_large_products_stays_finite(run):
+    x = np.random.default_rng(0).standard_normal((64, 100)).astype(np.float32)
+    got = run(lambda x: jax.nn.softmax(x * 1.234567e10), x)
+    np.testing.assert_array_equal(got, np.eye(100, dtype=np.float32)[x.argmax(1)])
+
+
+def test_a_long_cumulative_sum_keeps_growing(run):
+    count = 2**24 + 1000
+    assert run(lambda x: jnp.cumsum(jnp.full(count, x))[-1], np.float32(1)) == count

@@ -1,0 +1,193 @@
+"""What the compiler makes of common patterns, read from `kiln compile --emit`.
+
+The random programs check that results are right. These check that the work is arranged well.
+"""
+
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+
+def floats(*shape):
+    return jax.ShapeDtypeStruct(shape, np.float32)
+
+
+class Plan:
+    def __init__(self, text):
+        self.text = text
+        head = text.split("\n\n")[0].splitlines()
+        self.temporaries = int(re.search(r"(\d+) of temporaries", head[0])[1])
+        self.steps = [line.split()[0] for line in head[1:]]
+        self.kinds = re.findall(r"^kernel \d+: (\w+)", text, re.MULTILINE)
+        self.workers = max(map(int, re.findall(r"workers (\d+)", text)), default=1)
+
+
+@pytest.fixture
+def emit(kiln):
+    def run(stage, function, *arguments, target="x86-64-v3"):
+        program = jax.jit(function, keep_unused=True).lower(*arguments).as_text()
+        return kiln("compile", "-", "--emit", stage, "--target", target, input=program).stdout
+
+    return run
+
+
+@pytest.fixture
+def plan(emit):
+    return lambda function, *arguments: Plan(emit("plan", function, *arguments))
+
+
+def layer_norm(x):
+    centred = x - x.mean(-1, keepdims=True)
+    return centred * lax.rsqrt((centred**2).mean(-1, keepdims=True) + 1e-5)
+
+
+def several_outputs(x):
+    y = jnp.tanh(x)
+    return y + 1, y * x, jnp.exp(y)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        jax.nn.softmax,
+        layer_norm,
+        several_outputs,
+        lambda x: jnp.exp(x).T[::-1, 3:].reshape(-1),
+        lambda x: jnp.pad(jnp.sin(x), 2) * 3,
+        lambda x: jnp.concatenate([x[:, 1:], x[:, :1]], 1) + x,
+        lambda x: jnp.log(x).sum(0),
+    ],
+)
+def test_fuses_into_one_threaded_kernel_with_no_temporaries(plan, function):
+    made = plan(function, floats(300, 500))
+    assert (made.steps, made.temporaries) == (["kernel"], 0)
+    assert made.workers > 1
+
+
+def test_random_bits_are_one_pass(plan):
+    made = plan(lambda key: jax.random.bits(key, (100_000,)), np.zeros(2, np.uint32))
+    assert "loop" not in made.steps
+    assert made.temporaries < 1024
+
+
+def test_costly_work_is_not_repeated_under_a_broadcast(plan):
+    made = plan(lambda x, y: x * jnp.tanh(y), floats(300, 500), floats(500))
+    assert re.search(r"for i0 < 500\n.* = tanh", made.text)
+
+
+def test_a_chain_of_stencils_does_not_grow_exponentially(plan):
+    def smooth(x):
+        for _ in range(40):
+            x = x[1:] + x[:-1]
+        return x
+
+    assert len(plan(smooth, floats(100_000)).text.splitlines()) < 1000
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (lambda x, w: jax.nn.gelu(x @ w + 1), [(200, 300), (300, 100)]),
+        (lambda x, w: jnp.tanh(x.T @ w.T), [(300, 200), (100, 300)]),
+        (lambda x, w: (x[:, :, None] * w).sum(1), [(200, 300), (300, 100)]),
+        (lambda x, w: jnp.abs(lax.conv(x, w, (1, 1), "VALID")), [(2, 8, 20, 20), (32, 8, 3, 3)]),
+    ],
+)
+def test_products_are_tiled_with_their_epilogue(plan, function, shapes):
+    made = plan(function, *(floats(*shape) for shape in shapes))
+    assert (made.kinds, made.temporaries) == (["matmul"], 0)
+
+
+def test_a_small_loop_is_one_kernel(plan):
+    made = plan(
+        lambda w, xs: lax.scan(lambda h, x: (jnp.tanh(h @ w + x),) * 2, xs[0], xs)[1],
+        floats(16, 16),
+        floats(100, 16),
+    )
+    assert (made.steps, made.kinds) == (["kernel"], ["serial"])
+
+
+def test_a_small_carry_lives_in_registers(emit):
+    def iterate(y):
+        return lax.fori_loop(0, 1000, lambda _, y: jnp.stack([y[1], y[0] * y[1] + 2]), y)
+
+    assert "alloca" not in emit("llvm", iterate, floats(2))
+
+
+def test_large_loop_state_is_updated_in_place(plan):
+    def step(i, x):
+        return jnp.sin(x.at[i].set(x[i + 1]))
+
+    made = plan(lambda x: lax.fori_loop(0, 100, step, x), floats(1000, 1000))
+    assert "loop" in made.steps
+    assert made.temporaries < 8192
+
+
+def test_invariants_leave_a_loop(plan):
+    def run(x, y):
+        return lax.fori_loop(0, 100, lambda _, x: x * jnp.exp(y), x)
+
+    text = plan(run, floats(8), floats(8)).text
+    assert text.index("exponential") < text.index("while")
+
+
+def test_layers_share_their_kernels(plan):
+    def run(depth):
+        def layers(x, w):
+            for i in range(depth):
+                x = x + jnp.tanh(layer_norm(x) @ w) / (3 + 2 * i)
+            return x
+
+        return plan(layers, floats(8, 32), floats(32, 32))
+
+    assert len(run(60).kinds) == len(run(10).kinds) < 6
+
+
+def test_temporaries_are_reused(plan):
+    def run(x, w):
+        for _ in range(10):
+            x = x @ w
+        return x
+
+    assert plan(run, floats(256, 256), floats(256, 256)).temporaries == 2 * 256 * 256 * 4
+
+
+@pytest.mark.parametrize("function", [jnp.sort, jnp.argsort, lambda x: jnp.lexsort((x, x * x))])
+def test_comparators_with_keys_use_the_radix_sort(plan, function):
+    steps = plan(function, floats(5000)).steps
+    assert "routine" in steps
+    assert "loop" not in steps
+
+
+def test_a_cumulative_sum_is_a_scan(plan):
+    assert " = scan " in plan(lambda x: lax.cumsum(x, reverse=True), floats(50_000)).text
+
+
+def test_a_sum_to_one_value_is_shared_among_threads(plan):
+    assert plan(jnp.sum, floats(1024, 1024)).workers > 1
+
+
+def test_lanes_avoid_a_last_axis_of_three(emit):
+    def distances(points):
+        return jnp.sqrt(((points[:, None] - points) ** 2).sum(-1)).sum(1)
+
+    assert re.search(r"llvm\.sqrt\.v(8|16|32)f32", emit("llvm", distances, floats(512, 3)))
+
+
+@pytest.mark.parametrize(
+    ("target", "instruction"),
+    [
+        ("x86-64", r"\bmulps\s.*xmm"),
+        ("x86-64-v3", r"vfmadd\d+ps\s.*ymm"),
+        ("x86-64-v4", r"vfmadd\d+ps\s.*zmm"),
+        ("aarch64", r"fmla\s.*\.4s"),
+    ],
+)
+@pytest.mark.parametrize("function", [jnp.matmul, lambda x, y: jax.nn.softmax(x * y + 3)])
+def test_one_emitter_fills_the_registers_of_every_target(emit, function, target, instruction):
+    code = emit("asm", function, floats(101, 101), floats(101, 101), target=target)
+    assert re.search(instruction, code)
