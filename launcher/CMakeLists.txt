@@ -2,35 +2,31 @@ kiln_layer(kiln_launcher
   SOURCES core/arguments.c core/artifact.c core/binding.c core/compile.c core/context.c
           core/execute.c core/frames.c core/launch.c core/load.c core/program.c core/signature.c
           core/tensor.c
-  USES kiln_cache kiln_devices kiln_llvm)
+  USES kiln_cache kiln_compiler kiln_devices kiln_ir kiln_llvm)
 
-if(TARGET kiln_compiler)
-  target_link_libraries(kiln_launcher PUBLIC kiln_compiler kiln_ir)
+# Both public libraries hold one object: every layer linked together, with the hidden symbols made
+# local so that they cannot clash with an application's.
+set(layers kiln_launcher kiln_cache kiln_devices kiln_compiler kiln_llvm kiln_ir kiln_base)
+list(TRANSFORM layers REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
+add_custom_command(OUTPUT kiln.o
+  COMMAND ${CMAKE_LINKER} -r -o layers.o --whole-archive ${archives}
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden layers.o kiln.o
+  DEPENDS ${layers} BYPRODUCTS layers.o VERBATIM)
+add_custom_target(kiln_object DEPENDS kiln.o)
 
-  # Both public libraries hold one object: every layer linked together, with the hidden symbols made
-  # local so that they cannot clash with an application's.
-  set(layers kiln_launcher kiln_cache kiln_devices kiln_compiler kiln_llvm kiln_ir kiln_base)
-  list(TRANSFORM layers REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
-  add_custom_command(OUTPUT kiln.o
-    COMMAND ${CMAKE_LINKER} -r -o layers.o --whole-archive ${archives}
-    COMMAND ${CMAKE_OBJCOPY} --localize-hidden layers.o kiln.o
-    DEPENDS ${layers} BYPRODUCTS layers.o VERBATIM)
-  add_custom_target(kiln_object DEPENDS kiln.o)
+function(kiln_library name kind)
+  add_library(${name} ${kind} ${CMAKE_CURRENT_BINARY_DIR}/kiln.o)
+  add_dependencies(${name} kiln_object)
+  target_include_directories(${name} INTERFACE ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${name} PRIVATE LLVM::C PkgConfig::HWLOC Threads::Threads m)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME kiln LINKER_LANGUAGE C
+                        ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endfunction()
+kiln_library(kiln_static STATIC)
+kiln_library(kiln_shared SHARED)
 
-  function(kiln_library name kind)
-    add_library(${name} ${kind} ${CMAKE_CURRENT_BINARY_DIR}/kiln.o)
-    add_dependencies(${name} kiln_object)
-    target_include_directories(${name} INTERFACE ${PROJECT_SOURCE_DIR}/include)
-    target_link_libraries(${name} PRIVATE LLVM::C PkgConfig::HWLOC Threads::Threads m)
-    set_target_properties(${name} PROPERTIES OUTPUT_NAME kiln LINKER_LANGUAGE C
-                          ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  endfunction()
-  kiln_library(kiln_static STATIC)
-  kiln_library(kiln_shared SHARED)
-
-  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-  target_link_options(kiln_shared PRIVATE LINKER:--version-script=${exports})
-  set_target_properties(kiln_shared PROPERTIES LINK_DEPENDS ${exports} VERSION ${PROJECT_VERSION}
-                        SOVERSION ${PROJECT_VERSION_MAJOR})
-endif()
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(kiln_shared PRIVATE LINKER:--version-script=${exports})
+set_target_properties(kiln_shared PROPERTIES LINK_DEPENDS ${exports} VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR})

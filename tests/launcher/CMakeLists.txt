@@ -1,7 +1,3 @@
-if(NOT TARGET kiln_compiler)
-  return()
-endif()
-
 add_library(test_fixture OBJECT fixture.c)
 target_include_directories(test_fixture PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(test_fixture PUBLIC PkgConfig::CMOCKA Threads::Threads m)
