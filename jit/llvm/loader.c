@@ -128,14 +128,14 @@ static kiln_status look_up(loaded_code *code, const char *name, kernel_function 
   loader *l = code->owner;
   LLVMOrcCJITDylibSearchOrderElement where = {code->library,
                                               LLVMOrcJITDylibLookupFlagsMatchAllSymbols};
+  /* The lookup takes over this reference to the name. */
   LLVMOrcCLookupSetElement what = {LLVMOrcLLJITMangleAndIntern(l->jit, name),
                                    LLVMOrcSymbolLookupFlagsRequiredSymbol};
   lookup result = {0};
   l->reported.status = KILN_OK;
   LLVMOrcExecutionSessionLookup(l->session, LLVMOrcLookupKindStatic, &where, 1, &what, 1,
                                 finish_lookup, &result);
-  LLVMOrcReleaseSymbolStringPoolEntry(what.Name);
-  *out = (kernel_function *)(uintptr_t)result.address; // NOLINT(performance-no-int-to-ptr)
+  *out = (kernel_function *)(uintptr_t)result.address;
   kiln_status status = llvm_check(result.error, err);
   if (status != KILN_OK && l->reported.status != KILN_OK && err) *err = l->reported;
   return status;
