@@ -94,22 +94,29 @@ EIGHTH_TURN = (0, 0.617)  # of r^2
 FITS = [
     Fit("EXPM1", "e^r = 1 + r + r^2 P(r)",
         lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2 / mp.expm1(r),
-        (-HALF_LN2, HALF_LN2), {"F32": 5, "F64": 10}),
+        (-HALF_LN2, HALF_LN2), {"F32": 5, "F64": 11}),
     Fit("BERNOULLI", "r / (e^r - 1) = 1 - r/2 + r^2 P(r^2)",
         of_root(lambda r: (r / mp.expm1(r) - 1 + r / 2) / r**2), lambda z: z,
         (0, HALF_LN2**2), {"F32": 2, "F64": 5}),
+    Fit("HALF_BERNOULLI", "r / (e^2r - 1) = 1/2 - r/2 + r^2 P(r^2)",
+        of_root(lambda r: (r / mp.expm1(2 * r) - 0.5 + r / 2) / r**2), lambda z: 2 * z,
+        (0, HALF_LN2**2 / 4), {"F32": 2, "F64": 5}),
     Fit("ATANH", "2 atanh s = 2s + s^3 P(s^2)",
         of_root(lambda s: 2 * (mp.atanh(s) - s) / s**3), lambda z: z / 2,
         LOG_RANGE, {"F32": 3, "F64": 7}),
     Fit("ATANH_PRECISE", "2 atanh s = 2s + 2/3 s^3 + s^5 P(s^2)",
         of_root(lambda s: 2 * (mp.atanh(s) - s - s**3 / 3) / s**5), lambda z: z * z / 2,
         LOG_RANGE, {"F64": 7}),
-    Fit("SIN_SHORT", "sin r = r + r^3 P(r^2) up to pi/2, for an f32 result",
-        of_root(lambda r: (mp.sin(r) - r) / r**3), of_root(lambda r: r**3 / mp.sin(r)),
-        (0, 2.4675), {"F64": 4}),
-    Fit("SIN", "sin r = r + r^3 P(r^2)",
-        of_root(lambda r: (mp.sin(r) - r) / r**3), of_root(lambda r: r**3 / mp.sin(r)),
-        EIGHTH_TURN, {"F64": 6}),
+    *(Fit(name, "sin r = r + r^3 P(r^2)" + remark,
+          of_root(lambda r: (mp.sin(r) - r) / r**3), of_root(lambda r: r**3 / mp.sin(r)),
+          interval, terms)
+      for name, remark, interval, terms in [
+          ("SIN", " up to 0.9 in f32, and pi/4 in f64", (0, 0.81), {"F32": 3}),
+          ("SIN", "", EIGHTH_TURN, {"F64": 6}),
+          ("SIN_SHORT", " up to pi/2, for an f32 result", (0, 2.4675), {"F64": 4})]),
+    Fit("COS_SMALL", "cos r = 1 + r^2 P(r^2) up to 0.7",
+        of_root(lambda r: (mp.cos(r) - 1) / r**2), of_root(lambda r: r**2 / mp.cos(r)),
+        (0, 0.49), {"F32": 3}),
     Fit("COS", "cos r = 1 - r^2/2 + r^4 P(r^2)",
         of_root(lambda r: (mp.cos(r) - 1 + r**2 / 2) / r**4), of_root(lambda r: r**4 / mp.cos(r)),
         EIGHTH_TURN, {"F64": 6}),
@@ -134,7 +141,7 @@ FITS = [
         (0, 4), {"F32": 8, "F64": 19}, 2),
     *(Fit("ERF_INV_TAIL", "erf_inv x = s + P(s), where s = sqrt(w) >= 2",
           lambda s: erf_inv_of(s * s) - s, lambda s: 1 / s, (2, top), terms, centre)
-      for top, centre, terms in [(4, 3, {"F32": 8}), (6.01, 4, {"F64": 31})]),
+      for top, centre, terms in [(4, 3, {"F32": 9}), (6.01, 4, {"F64": 31})]),
 ]
 # fmt: on
 
@@ -179,7 +186,8 @@ def print_polynomial(fits: list[Fit]) -> None:
     for fit in fits:
         for precision in fit.terms:
             values, error = solve(fit, precision)
-            print(f"    [{precision}] = {{{fit.centre}, {len(values)}, {{ /* error 2^{error:.1f} */")
+            fields = f"{fit.centre}, {len(values)}"
+            print(f"    [{precision}] = {{{fields}, {{ /* error 2^{error:.1f} */")
             print(wrapped([repr(c) for c in values], 8) + "}},")
     print("};")
 

@@ -98,7 +98,16 @@ static num sign(num x) {
 
 /* Conversions. */
 
+/* Folds the 11 bits that an f64 may drop into the next one, so that an f32 still rounds alike. */
+static num round_to_odd(num x, bool is_signed) {
+  num fits = lt_unsigned(is_signed ? magnitude(x) : x, INT64_C(1) << 53);
+  return choose(fits, x, bit_and(bit_or(x, add(bit_and(x, 2047), 2047)), -2048));
+}
+
 static num integer_to_real(num x, bool is_signed, kiln_dtype to) {
+  /* LLVM 19 takes these through f64 on AArch64, and so rounds twice. */
+  if (width_of(x) == 64 && to == KILN_F32 && lanes_of(x) > 1 && !target_is_x86(x.unit->target))
+    x = round_to_odd(x, is_signed);
   return cast_to(is_signed ? LLVMSIToFP : LLVMUIToFP, x, value_type(x.unit, to, 1));
 }
 
@@ -270,7 +279,7 @@ static num apply(const scalar_op *op, num a, num b, num c) {
 }
 
 LLVMValueRef emit_elementwise(llvm_unit *unit, const scalar_op *op, const LLVMValueRef *operands) {
-  num x[3] = {0};
-  for (int i = 0; i < op_arity(op->code); i++) x[i] = num_of(unit, operands[i]);
+  num x[3];
+  for (int i = 0; i < 3; i++) x[i] = num_of(unit, i < op_arity(op->code) ? operands[i] : NULL);
   return apply(op, x[0], x[1], x[2]).value;
 }

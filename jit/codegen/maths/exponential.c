@@ -7,15 +7,11 @@ typedef struct reduced {
   num exponent; /* n + bias, in the low bits */
 } reduced;
 
-/* How closely log 2 is taken. ROUGH leaves an error in r that grows with n. */
-typedef enum closeness { ROUGH, CLOSE } closeness;
-
-static reduced reduce(num x, int bias, closeness how) {
+static reduced reduce(num x, int bias) {
   const double *ln2 = precision_of(x) == F32 ? LN2_F32 : LN2_F64;
   num shifted = mad(x, M_LOG2E, rounder(x) + bias);
   num n = sub(shifted, rounder(x) + bias);
-  num r = how == ROUGH ? mad(n, -M_LN2, x) : mad(n, -ln2[1], mad(n, -ln2[0], x));
-  return (reduced){r, as_bits(shifted)};
+  return (reduced){mad(n, -ln2[1], mad(n, -ln2[0], x)), as_bits(shifted)};
 }
 
 /* The float with this biased exponent. For 0 it is zero. */
@@ -28,7 +24,7 @@ static num expm1_of_small(num r) {
 }
 
 exp_parts exp_split(pair x) {
-  reduced red = reduce(x.high, 2 * exponent_bias(x.high), CLOSE);
+  reduced red = reduce(x.high, 2 * exponent_bias(x.high));
   return (exp_parts){expm1_of_small(x.low.value ? add(red.r, x.low) : red.r), red.exponent};
 }
 
@@ -55,7 +51,7 @@ num maths_exp(num x) {
 }
 
 num expm1_in_range(num x) {
-  reduced red = reduce(x, exponent_bias(x), CLOSE);
+  reduced red = reduce(x, exponent_bias(x));
   num scale = power_of_two(red.exponent);
   return mad(scale, expm1_of_small(red.r), sub(scale, 1));
 }
@@ -63,35 +59,37 @@ num expm1_in_range(num x) {
 /* Finds half of the result, because 2^n can overflow where e^x does not. */
 num maths_expm1(num x) {
   double overflow = ceil((exponent_bias(x) + 1) * M_LN2);
-  reduced red = reduce(at_most(at_least(x, -40), overflow), exponent_bias(x) - 1, CLOSE);
+  reduced red = reduce(at_most(at_least(x, -40), overflow), exponent_bias(x) - 1);
   num scale = power_of_two(red.exponent);
   num half = mad(scale, expm1_of_small(red.r), sub(scale, 0.5));
   return choose(lt(magnitude(x), 0x1p-60), x, add(half, half));
 }
 
-/* b = r / (e^r - 1), which gives e^r = (b + r) / b. A function that divides anyway gets that
- * quotient for nothing, and b needs less than half the terms that e^r does. */
-static num bernoulli(num r) {
-  num z = square(r);
-  return add(mad(z, polynomial(z, BERNOULLI), mul(r, -0.5)), 1);
-}
+/* The last two divide anyway, so they take the exponential as a quotient too: e^r = (b + r) / b,
+ * where b = r / (e^r - 1). That needs less than half the terms. */
 
 /* e^x / (e^x + 1). Both sides are scaled up, so that only the quotient can be subnormal. */
 num maths_logistic(num x) {
   int headroom = fraction_bits(x) + 3;
   int bias = exponent_bias(x) + headroom;
-  reduced red = reduce(at_most(at_least(x, -bias * M_LN2), 40), bias, CLOSE);
-  num b = bernoulli(red.r);
+  reduced red = reduce(at_most(at_least(x, -bias * M_LN2), 40), bias);
+  num z = square(red.r);
+  num b = mad(z, polynomial(z, BERNOULLI), mad(red.r, -0.5, 1));
   num top = mul(power_of_two(red.exponent), add(b, red.r));
   return divide(top, mad(b, ldexp(1, headroom), top));
 }
 
-/* (e^2a - 1) / (e^2a + 1). Errors in `top` fade as it grows, and the quotient never passes 1. */
+/* (e^2a - 1) / (e^2a + 1), with r and b halved. Errors in `top` fade as it grows, so an f32
+ * needs only one part of log 2, and the quotient never passes 1. */
 num maths_tanh(num x) {
   num a = at_most(magnitude(x), 20);
-  reduced red = reduce(add(a, a), exponent_bias(x), precision_of(x) == F32 ? ROUGH : CLOSE);
-  num b = bernoulli(red.r);
-  num scale = power_of_two(red.exponent);
-  num top = mad(sub(scale, 1), b, mul(scale, red.r));
+  num shifted = mad(a, 2 * M_LOG2E, rounder(x) + exponent_bias(x));
+  num n = sub(shifted, rounder(x) + exponent_bias(x));
+  num r = precision_of(x) == F32 ? mad(n, -M_LN2 / 2, a)
+                                 : mad(n, -LN2_F64[1] / 2, mad(n, -LN2_F64[0] / 2, a));
+  num z = square(r);
+  num b = mad(z, polynomial(z, HALF_BERNOULLI), mad(r, -0.5, 0.5));
+  num scale = power_of_two(as_bits(shifted));
+  num top = mad(sub(scale, 1), b, mul(scale, r));
   return with_sign_of(divide(top, mad(b, 2, top)), x);
 }

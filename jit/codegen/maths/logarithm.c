@@ -46,8 +46,8 @@ static num join(log_parts p) {
 
 /* `usual`, unless x is not a positive, finite number. */
 static num with_limits(num usual, num x) {
-  num special = choose(eq(x, 0), -INFINITY, choose(lt(x, 0), NAN, x));
-  return choose(bit_and(gt(x, 0), lt(x, INFINITY)), usual, special);
+  num not_positive = choose(eq(x, 0), like(x, -INFINITY), NAN);
+  return choose(le(x, 0), not_positive, choose(lt(x, INFINITY), usual, x));
 }
 
 num log_of_normal(num x) {

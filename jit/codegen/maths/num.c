@@ -46,8 +46,9 @@ static LLVMValueRef element_constant(num model, long double literal) {
   LLVMTypeRef type = element_type(model);
   if (is_real(model)) return LLVMConstReal(type, (double)literal);
   uint64_t bits = literal < 0 ? (uint64_t)(int64_t)literal : (uint64_t)literal;
-  if (width_of(model) < 64) bits &= (UINT64_C(1) << width_of(model)) - 1;
-  return LLVMConstInt(type, bits, width_of(model) > 64 && literal < 0);
+  int width = width_of(model);
+  if (width < 64) bits &= (UINT64_C(1) << width) - 1;
+  return LLVMConstInt(type, bits, width > 64 && literal < 0);
 }
 
 num num_like(num model, num x) {

@@ -8,7 +8,7 @@ pair exact_sum(num large, num small) {
 /* Halves with so few bits that their products are exact. */
 static pair halves(num x) {
   int64_t last_kept = INT64_C(1) << (fraction_bits(x) / 2 + 1);
-  num high = as_real(bit_and(add(as_bits(x), last_kept / 2), -last_kept));
+  num high = as_real(bit_and(add(as_bits(x), last_kept >> 1), -last_kept));
   return (pair){high, sub(x, high)};
 }
 

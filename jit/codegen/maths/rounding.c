@@ -84,7 +84,7 @@ num maths_reduce_precision(num x, int exponent_width, int fraction_width) {
   if (fraction_width < fraction_bits(x)) {
     int dropped = fraction_bits(x) - fraction_width;
     int64_t last_kept = INT64_C(1) << dropped;
-    num ties_to_even = add(bit_and(shift_right(as_bits(x), dropped), 1), last_kept / 2 - 1);
+    num ties_to_even = add(bit_and(shift_right(as_bits(x), dropped), 1), (last_kept >> 1) - 1);
     y = as_real(bit_and(add(as_bits(x), ties_to_even), -last_kept));
   }
   if (exponent_width < width_of(x) - 1 - fraction_bits(x)) {

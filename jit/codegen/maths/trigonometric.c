@@ -1,5 +1,5 @@
-/* sin, cos and tan work in f64 for both types. That makes the reduction of an f32 short with or
- * without FMA, and lets one polynomial cover half a turn. */
+/* sin, cos and tan reduce their argument in f64 for both types. For an f32 that is short with or
+ * without FMA, and leaves so much precision that one polynomial covers half a turn. */
 #include "base/numbers.h"
 #include "jit/codegen/maths/coefficients.h"
 #include "jit/codegen/maths/flow.h"
@@ -7,7 +7,7 @@
 
 /* x + phase = n * step + r, where |r| <= step / 2. */
 typedef struct angle {
-  num r; /* f64 */
+  num r; /* f64; negated for an odd number of half turns, which leaves the sine as it was */
   num n; /* i64, of which the two low bits count */
 } angle;
 
@@ -19,37 +19,27 @@ typedef struct grid {
 
 typedef angle reduction(num x, grid g);
 
-/* Up to here, subtract_steps is accurate. */
+/* Up to here, reduce_modest is accurate. */
 #define LARGEST_MODEST 0x1p23
 
+static angle angle_of(num r, num n, grid g) {
+  return (angle){g.step == 2 ? flip_sign(r, shift_left(n, 63)) : r, n};
+}
+
 /* Cody and Waite: pi/2 comes in parts so short that their multiples are exact. */
-static num subtract_steps(num x, num steps, grid g) {
+static angle reduce_modest(num x, grid g) {
   bool is_short = precision_of(x) == F32;
   const double *parts = is_short ? HALF_PI_2 : HALF_PI_4;
   size_t count = is_short ? COUNT_OF(HALF_PI_2) : COUNT_OF(HALF_PI_4);
   num r = to_real(x, F64);
-  for (size_t i = 0; i < count; i++) r = mad(like(r, steps), -g.step * parts[i], r);
-  return r;
-}
-
-static angle reduce_to_nearest(num x, grid g) {
-  num wide = to_real(x, F64);
   double per_step = M_2_PI / g.step;
-  num shifted =
-      g.phase ? add(mad(wide, per_step, 0.5), rounder(wide)) : mad(wide, per_step, rounder(wide));
-  num steps = sub(shifted, rounder(wide));
-  return (angle){subtract_steps(x, g.phase ? sub(steps, 0.5) : steps, g), as_bits(shifted)};
-}
-
-/* A scalar is often part of a serial chain, which is shorter if a branch guesses that n is 0. The
- * bits are the same either way. With a phase, x is not positive. */
-static angle reduce_modest(num x, grid g) {
-  if (lanes_of(x) > 1) return reduce_to_nearest(x, g);
-  num r = g.phase ? subtract_steps(x, NUM(-0.5), g) : to_real(x, F64);
-  detour d = detour_begin(gt(magnitude(x), 0.785 * (g.step + 2 * g.phase)), COMMON);
-  angle far = reduce_to_nearest(x, g);
-  detour_end(&d, x.unit);
-  return (angle){detour_merge(&d, far.r, r), detour_merge(&d, far.n, like(far.n, 0))};
+  num shifted = g.phase ? add(mad(r, per_step, 0.5), rounder(r)) : mad(r, per_step, rounder(r));
+  num steps = sub(shifted, rounder(r));
+  for (size_t i = 0; i < count; i++) {
+    r = mad(steps, -g.step * parts[i], r);
+    if (i == 0 && g.phase) r = add(r, M_PI_2);
+  }
+  return angle_of(r, as_bits(shifted), g);
 }
 
 /* 192 bits of TURNS_PER_RADIAN, from a byte offset. */
@@ -79,7 +69,8 @@ static num fraction_of_turn(num x) {
   num exponent = sub(at_least(shift_right(bits, 52), 1023), 1023 + 52);
   num significand = bit_or(bit_and(bits, (INT64_C(1) << 52) - 1), INT64_C(1) << 52);
   num m = resize_unsigned(shift_left(significand, bit_and(exponent, 7)), 192);
-  num window = load_turns_per_radian(sub((1160 - 192) / 8, shift_right_signed(exponent, 3)));
+  int offset_of_units = (1160 - 192) / 8; /* the window for k = 0 */
+  num window = load_turns_per_radian(sub(offset_of_units, shift_right_signed(exponent, 3)));
   return resize_unsigned(shift_right(mul(m, window), 64), 128);
 }
 
@@ -104,17 +95,27 @@ static angle reduce_huge(num x, grid g) {
   num n = resize_unsigned(add(shift_right(turn, 128 - n_bits), shift_right(rest, 127)), 64);
   pair r = pair_product(fraction_to_pair(rest), pair_constant(wide, HALF_PI_F64));
   num nan_if_infinite = sub(wide, wide);
-  return (angle){mad(add(r.high, r.low), g.step, nan_if_infinite), n};
+  return angle_of(mad(add(r.high, r.low), g.step, nan_if_infinite), n, g);
 }
 
-/* r + r^3 P(r^2), where P is negative. Adding 0 to r^3 keeps the sign of a zero r. */
-static num sin_series(num r, num z, const coefficients *table) {
-  return mad(mad(r, z, 0), polynomial(z, table), r);
+/* -(a * b), but -0 whatever the sign of a zero product. Adding it leaves any zero as it was. */
+static num minus_product(num a, num b) {
+  return negative(mad(a, b, 0));
+}
+
+/* r + r^3 P(r^2), where P is negative. */
+static num sin_series(num r, const coefficients *table) {
+  num z = square(r);
+  return mad(minus_product(r, z), negative(polynomial(z, table)), r);
+}
+
+static num cos_series(num r) {
+  num z = square(r);
+  return mad(z, mad(z, polynomial(z, COS), -0.5), 1);
 }
 
 static num sin_of_half_turns(angle a) {
-  num r = flip_sign(a.r, shift_left(a.n, 63));
-  return to_real(sin_series(r, square(a.r), SIN_SHORT), F32);
+  return to_real(sin_series(a.r, SIN_SHORT), F32);
 }
 
 static num is_odd(num n) {
@@ -122,10 +123,8 @@ static num is_odd(num n) {
 }
 
 static num sin_of_quarter_turns(num r, num n) {
-  num z = square(r);
-  num cosine = mad(z, mad(z, polynomial(z, COS), -0.5), 1);
-  return flip_sign(choose(is_odd(n), cosine, sin_series(r, z, SIN)),
-                   shift_left(shift_right(n, 1), 63));
+  num y = choose(is_odd(n), cos_series(r), sin_series(r, SIN));
+  return flip_sign(y, shift_left(shift_right(n, 1), 63));
 }
 
 static num sin_by(reduction *reduce, num x) {
@@ -135,8 +134,7 @@ static num sin_by(reduction *reduce, num x) {
 }
 
 static num cos_by(reduction *reduce, num x) {
-  if (precision_of(x) == F32)
-    return sin_of_half_turns(reduce(negative(magnitude(x)), (grid){2, 1}));
+  if (precision_of(x) == F32) return sin_of_half_turns(reduce(x, (grid){2, 1}));
   angle a = reduce(x, (grid){1, 0});
   return sin_of_quarter_turns(a.r, add(a.n, 1));
 }
@@ -166,12 +164,40 @@ static num unless_huge(num modest, num x, fallback huge) {
   return fall_back(modest, gt(magnitude(x), LARGEST_MODEST), &huge, &x);
 }
 
+/* In f32 these are only three operations deep, for the sake of serial loops. */
+static num sin_of_small(num x) {
+  if (precision_of(x) == F64) return sin_series(x, SIN);
+  const double *c = SIN[F32].values;
+  num z = square(x);
+  num head = mad(z, minus_product(x, like(x, -c[0])), x);
+  return mad(square(z), mad(z, minus_product(x, like(x, -c[2])), mul(x, c[1])), head);
+}
+
+static num cos_of_small(num x) {
+  if (precision_of(x) == F64) return cos_series(x);
+  const double *c = COS_SMALL[F32].values;
+  num z = square(x);
+  return mad(square(z), mad(z, c[2], c[1]), mad(z, c[0], 1));
+}
+
+/* `small` serves up to `limit`, and a branch skips the reduction if that covers every lane. */
+static num by_size(num x, num small, double limit, num (*by)(reduction *, num), fallback huge) {
+  num is_large = gt(magnitude(x), limit);
+  detour d = detour_begin(is_large, COMMON);
+  num large = unless_huge(by(reduce_modest, x), x, huge);
+  if (lanes_of(x) > 1) large = choose(is_large, large, small);
+  detour_end(&d, x.unit);
+  return detour_merge(&d, large, small);
+}
+
 num maths_sin(num x) {
-  return unless_huge(sin_by(reduce_modest, x), x, (fallback){"sin_of_huge", 1, sin_of_huge});
+  return by_size(x, sin_of_small(x), precision_of(x) == F32 ? 0.9 : M_PI_4, sin_by,
+                 (fallback){"sin_of_huge", 1, sin_of_huge});
 }
 
 num maths_cos(num x) {
-  return unless_huge(cos_by(reduce_modest, x), x, (fallback){"cos_of_huge", 1, cos_of_huge});
+  return by_size(x, cos_of_small(x), precision_of(x) == F32 ? 0.7 : M_PI_4, cos_by,
+                 (fallback){"cos_of_huge", 1, cos_of_huge});
 }
 
 num maths_tan(num x) {
