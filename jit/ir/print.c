@@ -120,7 +120,7 @@ static void print_array(bytes *out, int_list list, kiln_dtype dtype) {
 }
 
 static void print_padding(bytes *out, const ir_window *window) {
-  int64_t pairs[KILN_MAX_RANK][2], dims[] = {window->pad_low.count, 2};
+  int64_t pairs[KILN_MAX_RANK][2] = {0}, dims[] = {window->pad_low.count, 2};
   for (int d = 0; d < window->pad_low.count; d++) {
     pairs[d][0] = window->pad_low.items[d];
     pairs[d][1] = window->pad_high.items[d];

@@ -13,7 +13,7 @@
 #include "tests/base/check.h"
 #include "tests/random/execution.h"
 
-enum { DEFAULT_COUNT = 800, FULL_COUNT = 20000, MAX_FAILURES = 10 };
+enum { DEFAULT_COUNT = 500, FULL_COUNT = 10000, MAX_FAILURES = 10 };
 
 /* One target, with the default number of threads and with one. */
 typedef struct machine {

@@ -60,9 +60,11 @@ static void add_input(generator *g, combination *c, const char *op, value *v, in
 
 static void add_region(generator *g, combination *c, const char *const *ops) {
   int n = c->inputs.count;
-  values arguments = {0}, yields = {0};
-  for (int i = 0; i < 2 * n; i++)
-    add_value(&arguments, scalar_of(g, c->dtypes[i % n], c->facts[i % n]));
+  values arguments = {.count = 2 * n}, yields = {0};
+  for (int i = 0; i < n; i++) {
+    arguments.items[i] = scalar_of(g, c->dtypes[i], c->facts[i]);
+    arguments.items[n + i] = scalar_of(g, c->dtypes[i], c->facts[i]);
+  }
   scope body;
   open_scope(g, &body);
   for (int i = 0; i < n; i++)
