@@ -33,25 +33,25 @@ typedef struct plan_slot {
 
 typedef enum plan_step_kind {
   STEP_KERNEL,  /* runs `callee` over `items` */
-  STEP_ROUTINE, /* the same for a plan_routine, which also receives `size` */
+  STEP_ROUTINE, /* the same for a plan_routine, which also receives `size` and `kept` */
   STEP_COPY,    /* copies `size` bytes from its second slot to its first; they do not overlap */
   STEP_BLOCK,   /* runs the steps nested in it */
-  STEP_LOOP,    /* holds two blocks: runs the first, leaves if its slot's bool is false, runs the
-                   second, and repeats */
+  STEP_LOOP,    /* runs the steps nested in it while its slot's bool is true */
   STEP_BRANCH,  /* holds blocks: runs the one that its slot's i32 numbers, or else the last */
 } plan_step_kind;
 
 /* Library code that every driver supplies. Buffers may have any alignment. */
 typedef enum plan_routine {
-  /* Each item is a row of `size` unsigned keys in slot 1. Writes to the same row of slot 0 the i32
-   * positions that put the keys in ascending order, equal keys by position. */
+  /* Each item is a row of `size` unsigned keys in slot 1. Writes to the same row of slot 0 the
+   * first `kept` of the i32 positions that put the keys in ascending order, equal keys by position.
+   */
   ROUTINE_ARGSORT_U32,
   ROUTINE_ARGSORT_U64,
 } plan_routine;
 
 /* The scratch that the plan provides for an argsort of rows of `size` keys. */
 static inline uint64_t argsort_scratch_bytes(plan_routine routine, uint64_t size) {
-  return 2 * size * (routine == ROUTINE_ARGSORT_U32 ? 8 : 16);
+  return size * (routine == ROUTINE_ARGSORT_U32 ? 16 : 24);
 }
 
 typedef struct plan_step {
@@ -61,7 +61,7 @@ typedef struct plan_step {
   uint32_t callee;
   uint32_t workers; /* the most threads that the work repays; 1 keeps it on the caller's */
   int64_t items;
-  uint64_t size;
+  uint64_t size, kept;
 } plan_step;
 
 typedef struct plan {

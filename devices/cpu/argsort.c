@@ -75,14 +75,23 @@ static void store_positions(void *positions, size_t first, const pair *sorted, s
   }
 }
 
-void argsort_u32(void *positions, const void *keys, size_t count, void *scratch) {
-  pair *pairs = scratch;
+/* Only a key below the worst of those kept so far is a candidate, and ever fewer are. When the
+ * candidates fill their room they are sorted, and cut back to the best. */
+void argsort_u32(void *positions, const void *keys, size_t count, size_t kept, void *scratch) {
+  pair *pairs = scratch, *spare = pairs + count;
+  size_t found = 0, room = 4 * kept + SHORT_ROW;
+  uint64_t bar = UINT64_MAX;
   for (size_t i = 0; i < count; i++) {
     uint32_t key;
     memcpy(&key, (const char *)keys + i * sizeof key, sizeof key);
-    pairs[i] = make_pair(key, i);
+    if (__builtin_expect(key >= bar, 1)) continue;
+    pairs[found++] = make_pair(key, i);
+    if (found < room) continue;
+    memmove(pairs, sort_pairs(pairs, spare, found), kept * sizeof(pair));
+    found = kept;
+    bar = pairs[kept - 1] >> 32;
   }
-  store_positions(positions, 0, sort_pairs(pairs, pairs + count, count), count);
+  store_positions(positions, 0, sort_pairs(pairs, spare, found), kept);
 }
 
 static uint64_t load_u64(const void *keys, size_t position) {
@@ -99,18 +108,21 @@ static int leading_shift(const void *keys, size_t count) {
 }
 
 /* Sorts by the leading 32 bits, which settle most keys, and then each run of ties by the rest. */
-void argsort_u64(void *positions, const void *keys, size_t count, void *scratch) {
+void argsort_u64(void *first_positions, const void *keys, size_t count, size_t kept,
+                 void *scratch) {
   int shift = leading_shift(keys, count);
   pair *pairs = scratch;
   for (size_t i = 0; i < count; i++) pairs[i] = make_pair(load_u64(keys, i) >> shift, i);
   pair *sorted = sort_pairs(pairs, pairs + count, count);
   pair *spare = sorted == pairs ? pairs + count : pairs;
+  void *positions = pairs + 2 * count;
   store_positions(positions, 0, sorted, count);
-  for (size_t first = 0, ties; shift && first < count; first += ties) {
+  for (size_t first = 0, ties; shift && first < kept; first += ties) {
     pair *run = &sorted[first];
     for (ties = 1; first + ties < count && run[ties] >> 32 == run[0] >> 32;) ties++;
     if (ties == 1) continue;
     for (size_t i = 0; i < ties; i++) run[i] = make_pair(load_u64(keys, (uint32_t)run[i]), run[i]);
     store_positions(positions, first, sort_pairs(run, spare, ties), ties);
   }
+  memcpy(first_positions, positions, kept * sizeof(uint32_t));
 }

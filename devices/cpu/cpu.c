@@ -54,17 +54,17 @@ static void run_kernel(void *state, int64_t begin, int64_t end, int worker) {
 
 static void run_routine(void *state, int64_t begin, int64_t end, int worker) {
   const device_work *work = state;
-  size_t count = work->step->size;
+  size_t count = work->step->size, kept = work->step->kept;
   void *scratch = work->scratch + worker * work->scratch_stride;
   for (size_t row = (size_t)begin; row < (size_t)end; row++) {
-    char *positions = (char *)work->buffers[0] + row * count * sizeof(int32_t);
+    char *positions = (char *)work->buffers[0] + row * kept * sizeof(int32_t);
     const char *keys = work->buffers[1];
     switch ((plan_routine)work->step->callee) {
     case ROUTINE_ARGSORT_U32:
-      argsort_u32(positions, keys + row * count * sizeof(uint32_t), count, scratch);
+      argsort_u32(positions, keys + row * count * sizeof(uint32_t), count, kept, scratch);
       break;
     case ROUTINE_ARGSORT_U64:
-      argsort_u64(positions, keys + row * count * sizeof(uint64_t), count, scratch);
+      argsort_u64(positions, keys + row * count * sizeof(uint64_t), count, kept, scratch);
       break;
     }
   }

@@ -29,7 +29,7 @@ typedef enum node_kind {
   NODE_SCAN,     /* (input, init, combined): every prefix of the fold along dimension `value` */
   NODE_SCATTER,  /* (bases, updates, combined, shifts...): combines each update into the element
                     that `axes` point at, if there is one */
-  NODE_ARGSORT,  /* (unsigned keys): the stable ascending order along the last dimension */
+  NODE_ARGSORT,  /* (unsigned keys): the start of their stable order along the last dimension */
   NODE_LOOP,     /* (initial state): runs its scope while carry 0 is true */
   NODE_BRANCH,   /* (i32): runs the scope of that number, or else the last */
   NODE_RESULT,   /* (node): its result number `value` */

@@ -165,7 +165,7 @@ static void lower_node(const lowering *l, const node *n) {
     add_task(l, (task){.kind = TASK_ARGSORT,
                        .input = n->operands[0]->buffer,
                        .result = n->buffer,
-                       .length = n->type.dims[n->type.rank - 1]});
+                       .length = n->operands[0]->type.dims[n->type.rank - 1]});
   else if (n->kind == NODE_SCATTER)
     lower_scatter(l, n);
   else if (n->kind == NODE_CONCAT)

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "jit/passes/kernel.h"
 
-enum { ELEMENTS_PER_SORTER = 4096, BYTES_PER_COPIER = 64 << 10 };
+enum { KEYS_PER_SORTER = 1024, BYTES_PER_COPIER = 64 << 10 };
 
 typedef struct distinct_kernel {
   digest hash;
@@ -87,13 +87,14 @@ static uint32_t workers_for(int64_t work, int64_t work_per_worker) {
 
 static plan_step argsort_step(planner *p, const task *t) {
   plan_routine routine = t->input->dtype == KILN_U32 ? ROUTINE_ARGSORT_U32 : ROUTINE_ARGSORT_U64;
+  int64_t rows = t->input->elements / t->length;
   need_scratch(p, argsort_scratch_bytes(routine, (uint64_t)t->length));
   return (plan_step){.kind = STEP_ROUTINE,
                      .callee = routine,
-                     .workers =
-                         workers_for(t->input->elements, max64(ELEMENTS_PER_SORTER / 4, t->length)),
-                     .items = t->input->elements / t->length,
-                     .size = (uint64_t)t->length};
+                     .workers = workers_for(t->input->elements, max64(KEYS_PER_SORTER, t->length)),
+                     .items = rows,
+                     .size = (uint64_t)t->length,
+                     .kept = (uint64_t)(t->result->elements / rows)};
 }
 
 static plan_step copy_step(const task *t) {
@@ -121,14 +122,16 @@ static void plan_tasks(planner *p, const block *tasks);
 static void plan_control(planner *p, const task *t) {
   size_t step = add_step(p, (plan_step){.kind = t->kind == TASK_LOOP ? STEP_LOOP : STEP_BRANCH});
   add_slot(p, t->input);
-  if (t->kind == TASK_LOOP) add_step(p, (plan_step){.kind = STEP_BLOCK});
-  for (int b = 0; b < t->num_blocks; b++) {
+  if (t->kind == TASK_LOOP) {
+    plan_tasks(p, &t->blocks[0]);
+    keep_through_loop(p, step);
+  }
+  for (int b = 0; t->kind == TASK_BRANCH && b < t->num_blocks; b++) {
     size_t arm = add_step(p, (plan_step){.kind = STEP_BLOCK});
     plan_tasks(p, &t->blocks[b]);
     close_step(p, arm);
   }
   close_step(p, step);
-  if (t->kind == TASK_LOOP) keep_through_loop(p, step);
 }
 
 static void plan_tasks(planner *p, const block *tasks) {

@@ -122,10 +122,11 @@ static bool step_is_sound(const plan *p, size_t index) {
   case STEP_KERNEL: return s->callee < p->num_kernels;
   case STEP_ROUTINE:
     return s->num_slots == 2 && s->callee <= ROUTINE_ARGSORT_U64 && s->size <= INT32_MAX &&
+           s->kept > 0 && s->kept <= s->size &&
            argsort_scratch_bytes(s->callee, s->size) <= p->scratch_bytes;
   case STEP_COPY: return s->num_slots == 2;
   case STEP_BLOCK: return true;
-  case STEP_LOOP: return s->num_slots == 1 && count_blocks(s) == 2;
+  case STEP_LOOP: return s->num_slots == 1;
   case STEP_BRANCH: return s->num_slots == 1 && count_blocks(s) > 0;
   }
   return false;

@@ -26,9 +26,8 @@ static void run_block(const execution *x, const plan_step *block) {
 }
 
 static void run_loop(const execution *x, const plan_step *loop) {
-  const plan_step *condition = loop + 1, *body = after(condition);
   const uint8_t *carry_on = x->buffers[loop->first_slot];
-  for (run_block(x, condition); *carry_on; run_block(x, condition)) run_block(x, body);
+  while (*carry_on) run_block(x, loop);
 }
 
 static void run_branch(const execution *x, const plan_step *branch) {

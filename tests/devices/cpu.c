@@ -57,11 +57,22 @@ static void check_argsort(plan_routine routine, size_t count, uint64_t varying_b
     memcpy(keys + i * width, &(uint64_t){fixed_bits | (next_random() & varying_bits)}, width);
   size_t stride = argsort_scratch_bytes(routine, count);
   char *scratch = test_malloc(THREADS * stride);
-  plan_step step = {
-      .kind = STEP_ROUTINE, .callee = routine, .workers = 64, .items = ROWS, .size = count};
+  plan_step step = {.kind = STEP_ROUTINE,
+                    .callee = routine,
+                    .workers = 64,
+                    .items = ROWS,
+                    .size = count,
+                    .kept = count};
   cpu->driver->run(cpu, &(device_work){&step, NULL, (void *[]){positions, keys}, scratch, stride});
   for (size_t row = 0; row < ROWS; row++)
     assert_stably_sorted(positions + row * count * 4, keys + row * count * width, count, width);
+  char *firsts = odd_buffer(ROWS * count * 4);
+  for (step.kept = 1; step.kept < count; step.kept *= 7) {
+    cpu->driver->run(cpu, &(device_work){&step, NULL, (void *[]){firsts, keys}, scratch, stride});
+    for (size_t row = 0; row < ROWS; row++)
+      assert_memory_equal(firsts + row * step.kept * 4, positions + row * count * 4, step.kept * 4);
+  }
+  test_free(firsts - 1);
   test_free(scratch);
   test_free(positions - 1);
   test_free(keys - 1);

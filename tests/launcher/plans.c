@@ -60,17 +60,16 @@ TEST(a_branch_runs_the_numbered_block_or_else_the_last) {
 }
 
 /* The temporaries start as the constants, with the argument first. While the first is true, each
- * trip moves the rest down by one. The result is the fourth, as the last condition saw it. */
+ * trip moves the rest down by one. The result is the fourth. */
 TEST(a_loop_tests_its_condition_before_every_trip) {
   static const plan_slot slots[] = {TEMPORARY(0), CONSTANT(0),  TEMPORARY(0), ARGUMENT,
                                     RESULT,       TEMPORARY(3), TEMPORARY(0), TEMPORARY(1),
                                     TEMPORARY(1), TEMPORARY(2), TEMPORARY(3), TEMPORARY(4),
                                     TEMPORARY(4), TEMPORARY(5)};
   static const plan_step steps[] = {
-      COPY(0, 6),  COPY(2, 1), {.kind = STEP_LOOP, .nested = 7, .num_slots = 1},
-      BLOCK(1),    COPY(4, 1), BLOCK(4),
+      COPY(0, 6),  COPY(2, 1), {.kind = STEP_LOOP, .nested = 4, .num_slots = 1},
       COPY(6, 1),  COPY(8, 1), COPY(10, 1),
-      COPY(12, 1),
+      COPY(12, 1), COPY(4, 1),
   };
   assert_int_equal(run(PLAN(steps, slots), 0), 10);
   assert_int_equal(run(PLAN(steps, slots), 1), 30);
@@ -87,7 +86,7 @@ TEST(indices_out_of_range_are_refused) {
   static const plan_step bad_steps[][1] = {{BLOCK(1)},
                                            {COPY(4, 1)},
                                            {{.kind = STEP_KERNEL}},
-                                           {{.kind = STEP_LOOP, .num_slots = 1}},
+                                           {{.kind = STEP_LOOP}},
                                            {{.kind = STEP_BRANCH, .num_slots = 1}},
                                            {{.kind = STEP_ROUTINE, .num_slots = 2, .size = 1}},
                                            {{.kind = 99}}};

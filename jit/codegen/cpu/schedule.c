@@ -201,10 +201,12 @@ static void unroll_tiny_loops(const problem *p, schedule *how, allowance *left) 
       in_order &= v == how->lane_variable || how->steps[v] >= extent;
       continue;
     }
-    bool fits = extent <= TINY_EXTENT && extent <= left->copies && can_unroll(s, v) &&
+    bool is_worthwhile = s->num_folds || stage_points(s, v + 1, s->rank) <= MAX_LANES;
+    bool fits = s->extents[v] <= TINY_EXTENT && is_worthwhile && extent <= left->copies &&
+                can_unroll(s, v) &&
                 (v < s->parallel ? !s->num_folds || extent <= left->accumulators : in_order);
     if (fits) unroll(s, how, left, v, (int)extent);
-    in_order &= fits;
+    in_order &= fits || extent == 1;
   }
 }
 
@@ -223,9 +225,9 @@ static bool shares_loads(const stage *s, int variable, int lane_variable) {
 static void interleave_results(const problem *p, schedule *how, allowance *left) {
   const stage *s = p->stage;
   for (int v = s->parallel; v--;) {
-    if (how->steps[v] > 1 || p->extents[v] <= TINY_EXTENT) continue;
+    if (how->steps[v] > 1 || p->extents[v] == 1 || s->extents[v] <= TINY_EXTENT) continue;
     if (how->lane_variable >= 0 && !shares_loads(s, v, how->lane_variable)) continue;
-    unroll(s, how, left, v, affordable(s, left, LATENCY_CHAINS));
+    unroll(s, how, left, v, affordable(s, left, min64(LATENCY_CHAINS, longest_step(p, v))));
     return;
   }
 }

@@ -48,12 +48,15 @@ static node *radix_key(graph *g, node *key, bool total_order, bool descending) {
   return graph_convert(g, key, bits == KILN_U64 ? KILN_U64 : KILN_U32);
 }
 
-static node *argsort(graph *g, node *keys) {
+static node *first_in_order(graph *g, node *keys, kiln_type type) {
+  if (!type_elements(type)) return graph_splat(g, type, 0);
   keys = graph_copy(g, keys);
-  return graph_add(g, &(node){.kind = NODE_ARGSORT,
-                              .type = with_dtype(keys->type, KILN_I32),
-                              .num_operands = 1,
-                              .operands = &keys});
+  return graph_add(
+      g, &(node){.kind = NODE_ARGSORT, .type = type, .num_operands = 1, .operands = &keys});
+}
+
+static node *argsort(graph *g, node *keys) {
+  return first_in_order(g, keys, with_dtype(keys->type, KILN_I32));
 }
 
 static bool is_map(const node *n, opcode code) {
@@ -172,7 +175,6 @@ kiln_status expand_sort(expander *x, const ir_op *op, node *const *in, node **ou
 }
 
 void expand_top_k(graph *g, const ir_op *op, node *const *in, node **out) {
-  node *order = argsort(g, radix_key(g, in[0], true, true));
-  out[1] = graph_slice(g, order, order->type.rank - 1, 0, op->k, 1);
+  out[1] = first_in_order(g, radix_key(g, in[0], true, true), op->results[1].type);
   out[0] = permute(g, in[0], out[1]);
 }
