@@ -1,5 +1,3 @@
-foreach(part ir llvm passes)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
-endforeach()
+add_subdirectory(ir)
+add_subdirectory(llvm)
+add_subdirectory(passes)
