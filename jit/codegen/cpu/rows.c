@@ -9,6 +9,7 @@ enum {
   MAX_STAGES = 12,
   ITEM_POINTS = 2048,
   WANTED_ITEMS = 16,
+SCATTER_COLUMNS = 64,
 };
 
 static const stage *stage_at(const kernel *k, size_t i) {
@@ -77,6 +78,13 @@ static void join_shared_variables(expr_pool *p, kernel *k) {
   }
 }
 
+/* Each item of a scatter goes through all the indices, so its columns are not cut fine. */
+static int64_t wanted_step(const stage *s, const schedule *how, int variable) {
+  int64_t step = how->steps[variable];
+  if (variable != how->lane_variable || s->num_folds || s->parallel == s->rank) return step;
+  return max64(step, min64(SCATTER_COLUMNS, floor_pow2(s->extents[variable] / 2)));
+}
+
 /* The steps that the stages which matter would take along each shared variable, left alone. */
 static void find_wanted_steps(const target *t, const kernel *k, int64_t *steps) {
   schedule schedules[MAX_STAGES];
@@ -91,7 +99,7 @@ static void find_wanted_steps(const target *t, const kernel *k, int64_t *steps) 
       bool is_only_tiny = v != schedules[i].lane_variable && v < k->depth - 1 &&
                           schedules[i].steps[v] == stage_at(k, i)->extents[v];
       if (schedules[i].cycles >= cycles / 16 && !is_only_tiny)
-        steps[v] = max64(steps[v], schedules[i].steps[v]);
+        steps[v] = max64(steps[v], wanted_step(stage_at(k, i), &schedules[i], v));
     }
   }
 }
