@@ -72,7 +72,9 @@ static void enter_if(emitter *em, LLVMValueRef condition, LLVMBasicBlockRef insi
 void close_loop(emitter *em, const loop *l) {
   LLVMBuilderRef b = em->builder;
   LLVMBasicBlockRef after = new_block(em), latch = LLVMGetInsertBlock(b);
-  LLVMValueRef next = LLVMBuildNSWAdd(b, l->counter, l->step, "");
+  /* The freeze hides the counter from loop strength reduction, which takes up to half the time to
+   * compile an unrolled nest and finds little in addresses whose invariant parts are hoisted. */
+  LLVMValueRef next = LLVMBuildFreeze(b, LLVMBuildAdd(b, l->counter, l->step, ""), "");
   LLVMBuildCondBr(b, LLVMBuildICmp(b, LLVMIntSLE, next, l->last, ""), l->header, after);
   pop_level(em);
   LLVMAddIncoming(l->counter, (LLVMValueRef[]){l->first, next},
