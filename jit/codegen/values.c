@@ -117,14 +117,15 @@ static value emit_variable(emitter *em, expr e, kiln_dtype dtype) {
   return v;
 }
 
-static value emit_quotient(emitter *em, expr e, kiln_dtype dtype) {
+static value emit_division(emitter *em, expr e, kiln_dtype dtype) {
   expr dividend = e->args[0];
-  bool same_in_all_lanes = dividend->kind == EXPR_VARIABLE &&
+  bool same_in_all_lanes = e->kind == EXPR_QUOTIENT && dividend->kind == EXPR_VARIABLE &&
                            dividend->value == em->lanes.variable && e->value % em->lanes.step == 0;
   value v = same_in_all_lanes ? first_lane(em, dividend->value, dtype)
                               : evaluate(em, expr_convert(em->exprs, dividend, dtype));
   build_at(em, v.level);
-  v.llvm = LLVMBuildUDiv(em->builder, v.llvm, integer_like(em, v.llvm, dtype, e->value), "");
+  v.llvm = LLVMBuildBinOp(em->builder, e->kind == EXPR_QUOTIENT ? LLVMUDiv : LLVMURem, v.llvm,
+                          integer_like(em, v.llvm, dtype, e->value), "");
   return v;
 }
 
@@ -148,13 +149,13 @@ static value emit_sum(emitter *em, expr e, kiln_dtype dtype) {
 
 static value emit_index(emitter *em, expr e, kiln_dtype dtype) {
   if (e->kind == EXPR_VARIABLE) return emit_variable(em, e, dtype);
-  return e->kind == EXPR_SUM ? emit_sum(em, e, dtype) : emit_quotient(em, e, dtype);
+  return e->kind == EXPR_SUM ? emit_sum(em, e, dtype) : emit_division(em, e, dtype);
 }
 
 static bool narrows_an_index(expr e) {
   if (e->op.code != OP_CONVERT || e->dtype != KILN_I32) return false;
   expr index = e->args[0];
-  if (index->kind == EXPR_QUOTIENT) return index_is_narrow(index->args[0]);
+  if (is_division(index)) return index_is_narrow(index->args[0]);
   return index->kind == EXPR_VARIABLE || index->kind == EXPR_SUM;
 }
 
@@ -173,7 +174,8 @@ static value emit(emitter *em, expr e) {
   case EXPR_FORMAL: return (value){em->formals[e->value], top_level(em)};
   case EXPR_VARIABLE:
   case EXPR_SUM:
-  case EXPR_QUOTIENT: return emit_index(em, e, KILN_I64);
+  case EXPR_QUOTIENT:
+  case EXPR_REMAINDER: return emit_index(em, e, KILN_I64);
   case EXPR_LOAD: return emit_load(em, e);
   case EXPR_APPLY:
   case EXPR_MULTIPLY_ADD: break;

@@ -3,7 +3,7 @@ kiln_layer(kiln_compiler
           expand/control.c expand/expand.c expand/indexing.c expand/movement.c expand/reductions.c
           expand/sort.c expand/windows.c
           algebra.c folds.c graph.c views.c
-          buffers.c fuse.c
+          buffers.c cost.c fuse.c
           element.c expr.c index.c lower.c merge.c rewrite.c stage.c
           memory.c planner.c print.c
           ../codegen/control.c ../codegen/memory.c ../codegen/values.c

@@ -8,13 +8,14 @@
 #include "jit/passes/buffers.h"
 
 typedef enum expr_kind {
-  EXPR_CONSTANT, /* the bits `value` */
-  EXPR_VARIABLE, /* number `value` of a stage; runs from 0 to `max` */
-  EXPR_FORMAL,   /* number `value` of a combiner */
-  EXPR_SUM,      /* the index value + scales[0] * args[0] + ... */
-  EXPR_QUOTIENT, /* the index args[0] / value; args[0] is never negative */
-  EXPR_LOAD,     /* buffer[args[0]]; unspecified, and harmless, where a guard args[1] is false */
-  EXPR_APPLY,    /* `op` of the args */
+  EXPR_CONSTANT,  /* the bits `value` */
+  EXPR_VARIABLE,  /* number `value` of a stage; runs from 0 to `max` */
+  EXPR_FORMAL,    /* number `value` of a combiner */
+  EXPR_SUM,       /* the index value + scales[0] * args[0] + ... */
+  EXPR_QUOTIENT,  /* the index args[0] / value; args[0] is never negative */
+  EXPR_REMAINDER, /* the index args[0] % value, likewise */
+  EXPR_LOAD,      /* buffer[args[0]]; unspecified, and harmless, where a guard args[1] is false */
+  EXPR_APPLY,     /* `op` of the args */
   EXPR_MULTIPLY_ADD, /* args[0] * args[1] + args[2], rounded once where the target can */
 } expr_kind;
 
@@ -53,6 +54,10 @@ static inline uint64_t variable_bit(int64_t variable) {
 
 static inline bool depends_on(expr e, int64_t variable) {
   return e && (e->variables & variable_bit(variable));
+}
+
+static inline bool is_division(expr e) {
+  return e->kind == EXPR_QUOTIENT || e->kind == EXPR_REMAINDER;
 }
 
 static inline expr load_guard(expr load) {

@@ -5,13 +5,15 @@
 
 #include "base/hash.h"
 #include "base/numbers.h"
+#include "jit/passes/cost.h"
 
 enum {
   MAX_UNROLLED_FOLD = 4,
-  MAX_FUSED_NODES = 256, /* in one root; LLVM is not linear in the size of a block */
-  FEW_REPEATS = 4,       /* the emitter unrolls such a dimension, and so shares the work again */
+  MAX_FUSED_COST = 320, /* in one root; LLVM is not linear in the size of a block */
+  FEW_REPEATS = 4,      /* the emitter unrolls such a dimension, and so shares the work again */
   LARGE_ELEMENTS = 65536,
   CHEAP_OPS = 3,
+  DIVISION_COST = 16, /* of indices, which a reshape may need */
   COSTLY = 1 << 20,
 };
 
@@ -34,7 +36,7 @@ typedef struct price {
 typedef struct fuser {
   graph *graph;
   use *uses; /* these three go by node id */
-  int *fused_nodes;
+  int *fused_costs;
   price *prices;
 } fuser;
 
@@ -92,7 +94,7 @@ static bool repeats_work(const node *n, const use *u) {
 static bool must_store(const fuser *f, const node *n) {
   const use *u = &f->uses[n->id];
   if (n->in_combiner) return false;
-  bool root_is_full = u->root && f->fused_nodes[u->root->id] >= MAX_FUSED_NODES;
+  bool root_is_full = u->root && f->fused_costs[u->root->id] >= MAX_FUSED_COST;
   switch (n->kind) {
   case NODE_SPLAT:
   case NODE_IOTA:
@@ -169,11 +171,19 @@ static bool is_in_inner_loop(const node *reader, const node *n) {
   return false;
 }
 
+/* Of the node alone. */
+static int node_cost(const node *n) {
+  if (n->kind == NODE_MAP) return op_cost(&n->op);
+  if (n->kind == NODE_CONCAT || n->kind == NODE_VIEW) return n->num_operands - 1;
+  return n->kind == NODE_RESHAPE || !n->num_operands ? 0 : CHEAP_OPS + 1;
+}
+
 static void fuse_single_uses(fuser *f, node *n) {
   n->stored = must_store(f, n);
   use u = n->stored ? (use){.root = n, .repeats = 1} : f->uses[n->id];
   if (!u.root) return;
-  f->fused_nodes[u.root->id] += n->num_operands > 0;
+  f->fused_costs[u.root->id] +=
+      n->kind == NODE_RESHAPE ? DIVISION_COST : (int)max64(node_cost(n), n->num_operands > 0);
   if (n->scopes || n->kind == NODE_RESULT) return;
   for (int i = 0; i < n->num_operands; i++) {
     use next = use_of_operand(n, u, i);
@@ -182,32 +192,8 @@ static void fuse_single_uses(fuser *f, node *n) {
   }
 }
 
-static int op_price(const node *n) {
-  if (n->kind == NODE_CONCAT) return n->num_operands - 1;
-  if (n->kind == NODE_VIEW || n->kind == NODE_RESHAPE) return n->num_operands - 1;
-  if (n->kind != NODE_MAP) return n->num_operands ? COSTLY : 0;
-  switch (n->op.code) {
-  case OP_ABS:
-  case OP_ADD:
-  case OP_AND:
-  case OP_BITCAST_CONVERT:
-  case OP_COMPARE:
-  case OP_CONVERT:
-  case OP_MAXIMUM:
-  case OP_MINIMUM:
-  case OP_MULTIPLY:
-  case OP_NEGATE:
-  case OP_NOT:
-  case OP_OR:
-  case OP_SELECT:
-  case OP_SUBTRACT:
-  case OP_XOR: return 1;
-  default: return COSTLY;
-  }
-}
-
 static price price_of(const fuser *f, const node *n) {
-  price total = {.ops = op_price(n)};
+  price total = {.ops = node_cost(n)};
   for (int i = 0; i < n->num_operands; i++) {
     const node *operand = n->operands[i];
     price part = operand->stored ? (price){0, (double)kiln_dtype_size(operand->type.dtype)}

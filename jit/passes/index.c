@@ -1,5 +1,5 @@
-/* Index arithmetic. There is no remainder: x % n is x - n * (x / n), so that the pieces of a
- * reshaped index cancel by themselves when they are put back together. */
+/* Index arithmetic. Division and remainder are taken apart term by term, and put back together
+ * where a sum holds both, so that reshapes which undo each other leave nothing behind. */
 #include "base/numbers.h"
 #include "jit/passes/expr.h"
 
@@ -48,7 +48,34 @@ static bool extend_bound(int64_t *bound, int64_t scale, int64_t by) {
          !__builtin_add_overflow(*bound, product, bound);
 }
 
-static expr from_linear(expr_pool *p, const linear *l) {
+static bool is_quotient_beside(expr quotient, expr remainder) {
+  expr dividend = remainder->args[0];
+  if (quotient->kind != EXPR_QUOTIENT) return false;
+  if (quotient->args[0] == dividend) return quotient->value == remainder->value;
+  return dividend->kind == EXPR_QUOTIENT && quotient->args[0] == dividend->args[0] &&
+         quotient->value == dividend->value * remainder->value;
+}
+
+/* Turns one n * (x / n) + x % n into x. */
+static bool undo_division(expr_pool *p, linear *l) {
+  for (size_t i = 0; i < l->terms.count; i++) {
+    term remainder = l->terms.items[i];
+    if (remainder.atom->kind != EXPR_REMAINDER || !remainder.scale) continue;
+    for (size_t j = 0; j < l->terms.count; j++) {
+      term *quotient = &l->terms.items[j];
+      if (!is_quotient_beside(quotient->atom, remainder.atom) ||
+          quotient->scale != wrapping_add_product(0, remainder.scale, remainder.atom->value))
+        continue;
+      quotient->scale = l->terms.items[i].scale = 0;
+      add_scaled(p, l, remainder.atom->args[0], remainder.scale);
+      return true;
+    }
+  }
+  return false;
+}
+
+static expr from_linear(expr_pool *p, linear *l) {
+  while (undo_division(p, l)) continue;
   expr *atoms = NEW_ARRAY(p->arena, expr, l->terms.count);
   int64_t *scales = NEW_ARRAY(p->arena, int64_t, l->terms.count);
   struct expr_node sum = {.kind = EXPR_SUM, .dtype = KILN_I64, .args = atoms, .scales = scales};
@@ -115,34 +142,53 @@ static void factor_out(expr_pool *p, expr a, int64_t factor, expr *whole, expr *
   *rest = from_linear(p, &low);
 }
 
+typedef struct division {
+  expr quotient, remainder;
+} division;
+
+static expr division_atom(expr_pool *p, expr_kind kind, expr a, int64_t divisor) {
+  int64_t max = kind == EXPR_QUOTIENT ? a->max / divisor : divisor - 1;
+  return expr_intern(p, &(struct expr_node){.kind = kind,
+                                            .dtype = KILN_I64,
+                                            .value = divisor,
+                                            .num_args = 1,
+                                            .args = &a,
+                                            .max = max});
+}
+
+static division divide(expr_pool *p, expr a, int64_t divisor);
+
 /* `a` is not negative, and none of its terms is a multiple of the divisor. */
-static expr divide_rest(expr_pool *p, expr a, int64_t divisor) {
-  if (a->max < divisor) return index_constant(p, 0);
-  if (a->kind == EXPR_QUOTIENT) return index_divide(p, a->args[0], a->value * divisor);
+static division divide_rest(expr_pool *p, expr a, int64_t divisor) {
+  if (a->max < divisor) return (division){index_constant(p, 0), a};
   for (int i = 0; a->kind == EXPR_SUM && i < a->num_args; i++) {
     int64_t factor = a->scales[i];
     if (factor < 2 || divisor % factor) continue;
     expr whole, rest;
     factor_out(p, a, factor, &whole, &rest);
-    if (rest->max < factor) return index_divide(p, whole, divisor / factor);
+    if (rest->max >= factor) continue;
+    division coarse = divide(p, whole, divisor / factor);
+    return (division){coarse.quotient, index_add(p, rest, factor, coarse.remainder)};
   }
-  return expr_intern(p, &(struct expr_node){.kind = EXPR_QUOTIENT,
-                                            .dtype = KILN_I64,
-                                            .value = divisor,
-                                            .num_args = 1,
-                                            .args = &a,
-                                            .max = a->max / divisor});
+  expr quotient = a->kind == EXPR_QUOTIENT ? index_divide(p, a->args[0], a->value * divisor)
+                                           : division_atom(p, EXPR_QUOTIENT, a, divisor);
+  return (division){quotient, division_atom(p, EXPR_REMAINDER, a, divisor)};
+}
+
+static division divide(expr_pool *p, expr a, int64_t divisor) {
+  if (divisor == 1) return (division){a, index_constant(p, 0)};
+  expr whole, rest;
+  factor_out(p, a, divisor, &whole, &rest);
+  division d = divide_rest(p, rest, divisor);
+  return (division){index_add(p, whole, 1, d.quotient), d.remainder};
 }
 
 expr index_divide(expr_pool *p, expr a, int64_t divisor) {
-  if (divisor == 1) return a;
-  expr whole, rest;
-  factor_out(p, a, divisor, &whole, &rest);
-  return index_add(p, whole, 1, divide_rest(p, rest, divisor));
+  return divide(p, a, divisor).quotient;
 }
 
 expr index_modulo(expr_pool *p, expr a, int64_t divisor) {
-  return index_add(p, a, -divisor, index_divide(p, a, divisor));
+  return divide(p, a, divisor).remainder;
 }
 
 static expr typed_constant(expr_pool *p, kiln_dtype dtype, int64_t value) {
@@ -182,8 +228,9 @@ expr index_flatten(expr_pool *p, const expr *indices, const int64_t *extents, in
 
 void index_unflatten(expr_pool *p, expr flat, const int64_t *extents, int count, expr *indices) {
   for (int d = count - 1; d > 0; d--) {
-    indices[d] = index_modulo(p, flat, extents[d]);
-    flat = index_divide(p, flat, extents[d]);
+    division digits = divide(p, flat, extents[d]);
+    indices[d] = digits.remainder;
+    flat = digits.quotient;
   }
   if (count) indices[0] = flat;
 }

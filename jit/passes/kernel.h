@@ -38,7 +38,7 @@ typedef struct kernel {
   int64_t rows, columns, items;
   int workers;
   size_t scratch_bytes;
-  size_t size; /* in expressions: a measure of the time it takes to compile */
+  size_t size; /* in the units of op_cost: a measure of the time it takes to compile */
   VEC(kernel_buffer) buffers;
 } kernel;
 

@@ -5,7 +5,7 @@
 
 enum {
   LOOKBACK = 8, /* how many unrelated stages a stage may pass to reach its partner */
-  MAX_MERGED_EXPRS = 512,
+  MAX_MERGED_SIZE = 400,
   MAX_MERGED_ACCESSES = 64,
   SMALL_POINTS = 4096,
 };
@@ -45,7 +45,7 @@ static bool are_pointwise_related(const stage *earlier, const stage *later) {
 
 static bool can_merge(const stage *earlier, const stage *later) {
   return stage_is_map(earlier) && same_extents(earlier, later) && can_host(later) &&
-         earlier->exprs.count + later->exprs.count <= MAX_MERGED_EXPRS &&
+         earlier->size + later->size <= MAX_MERGED_SIZE &&
          earlier->loads.count + later->loads.count <= MAX_MERGED_ACCESSES &&
          are_pointwise_related(earlier, later);
 }

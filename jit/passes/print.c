@@ -15,7 +15,7 @@ typedef struct printer {
 /* Indices, leaves and plain loads are written where they are used. The rest get a line each. */
 static bool is_inline(expr e) {
   if (e->kind == EXPR_LOAD) return e->num_args == 1 && !e->args[0]->reads_memory;
-  return e->kind != EXPR_APPLY && e->kind != EXPR_MULTIPLY_ADD && e->kind != EXPR_QUOTIENT;
+  return e->kind != EXPR_APPLY && e->kind != EXPR_MULTIPLY_ADD && !is_division(e);
 }
 
 static void put(const printer *p, const char *text) {
@@ -77,8 +77,9 @@ static void print_definition(const printer *p, expr e) {
   case EXPR_FORMAL: bytes_printf(p->out, "$%" PRId64, e->value); break;
   case EXPR_SUM: print_sum(p, e); break;
   case EXPR_QUOTIENT:
+  case EXPR_REMAINDER:
     print_use(p, e->args[0]);
-    bytes_printf(p->out, " / %" PRId64, e->value);
+    bytes_printf(p->out, " %c %" PRId64, e->kind == EXPR_QUOTIENT ? '/' : '%', e->value);
     break;
   case EXPR_LOAD:
     print_element(p, e->buffer, e->args[0]);

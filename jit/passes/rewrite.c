@@ -29,6 +29,7 @@ static expr rebuild(expr_pool *p, expr e, const expr *args) {
   switch (e->kind) {
   case EXPR_SUM: return index_sum(p, e->value, e->num_args, args, e->scales);
   case EXPR_QUOTIENT: return index_divide(p, args[0], e->value);
+  case EXPR_REMAINDER: return index_modulo(p, args[0], e->value);
   case EXPR_LOAD: return expr_load(p, e->buffer, args[0], e->num_args > 1 ? args[1] : NULL);
   case EXPR_APPLY: return expr_apply(p, &e->op, args);
   case EXPR_MULTIPLY_ADD: return expr_multiply_add(p, args[0], args[1], args[2]);

@@ -1,5 +1,7 @@
 #include "jit/passes/stage.h"
 
+#include "jit/passes/cost.h"
+
 stage *stage_finish(arena *a, const stage *s) {
   stage *done = COPY_ARRAY(a, stage, s, 1);
   done->outputs = COPY_ARRAY(a, output, s->outputs, s->num_outputs);
@@ -13,8 +15,12 @@ stage *stage_finish(arena *a, const stage *s) {
   }
   done->exprs = closure.all;
   done->loads = (expr_list){0};
-  for (size_t i = 0; i < closure.all.count; i++)
-    if (closure.all.items[i]->kind == EXPR_LOAD) VEC_PUSH(a, &done->loads, closure.all.items[i]);
+  done->size = (size_t)s->num_outputs;
+  for (size_t i = 0; i < closure.all.count; i++) {
+    expr e = closure.all.items[i];
+    if (e->kind == EXPR_LOAD) VEC_PUSH(a, &done->loads, e);
+    done->size += e->kind == EXPR_APPLY ? (size_t)op_cost(&e->op) : e->num_args > 0;
+  }
   return done;
 }
 
@@ -120,21 +126,21 @@ static stage *regroup_variables(expr_pool *p, const stage *s, int first, int old
   return stage_rewrite(&r, &regrouped);
 }
 
-static size_t count_quotients(const stage *s) {
+static size_t count_divisions(const stage *s) {
   size_t count = 0;
-  for (size_t i = 0; i < s->exprs.count; i++) count += s->exprs.items[i]->kind == EXPR_QUOTIENT;
+  for (size_t i = 0; i < s->exprs.count; i++) count += is_division(s->exprs.items[i]);
   return count;
 }
 
-static stage *split_for(expr_pool *p, const stage *s, expr quotient) {
+static stage *split_for(expr_pool *p, const stage *s, expr division) {
   for (int v = 0; v < s->rank; v++) {
     int64_t stride;
-    if (!index_stride(quotient->args[0], v, &stride) || stride <= 0 || quotient->value % stride)
+    if (!index_stride(division->args[0], v, &stride) || stride <= 0 || division->value % stride)
       continue;
-    int64_t inner = quotient->value / stride;
+    int64_t inner = division->value / stride;
     if (inner < 2 || inner >= s->extents[v] || s->extents[v] % inner) continue;
     stage *split = regroup_variables(p, s, v, 1, (int64_t[]){s->extents[v] / inner, inner}, 2);
-    if (count_quotients(split) < count_quotients(s)) return split;
+    if (count_divisions(split) < count_divisions(s)) return split;
   }
   return NULL;
 }
@@ -142,7 +148,7 @@ static stage *split_for(expr_pool *p, const stage *s, expr quotient) {
 stage *stage_split_variables(expr_pool *p, stage *s) {
   for (size_t i = 0; i < s->exprs.count; i++) {
     expr e = s->exprs.items[i];
-    stage *split = e->kind == EXPR_QUOTIENT ? split_for(p, s, e) : NULL;
+    stage *split = is_division(e) ? split_for(p, s, e) : NULL;
     if (split) return stage_split_variables(p, split);
   }
   return s;
@@ -164,7 +170,7 @@ stage *stage_join_variables(expr_pool *p, const stage *s, int first) {
   if (first + 1 == s->parallel || !is_dense_across(s, first)) return NULL;
   int64_t extent = stage_points(s, first, first + 2);
   stage *joined = regroup_variables(p, s, first, 2, &extent, 1);
-  return count_quotients(joined) <= count_quotients(s) ? joined : NULL;
+  return count_divisions(joined) <= count_divisions(s) ? joined : NULL;
 }
 
 stage *stage_collapse(expr_pool *p, stage *s, int first) {

@@ -28,6 +28,7 @@ typedef struct stage {
 
   /* Set by stage_finish. */
   expr_list exprs, loads;
+  size_t size; /* of its code, in the units of op_cost */
 } stage;
 
 typedef enum task_kind {

@@ -9,8 +9,8 @@
 
 enum {
   CYCLES_PER_WORKER = 4000, /* about what it costs to bring in another thread, and its data */
-  MAX_RUN_SIZE = 600,       /* expressions in a run of small stages */
-  MAX_LOOP_SIZE = 8000,     /* expressions in a loop that is one kernel */
+  MAX_RUN_SIZE = 500,       /* of stages that share a kernel, in the units of op_cost */
+  MAX_LOOP_SIZE = 3000,     /* of a loop that is one kernel */
   MAX_STACK_BYTES = 512,
   MAX_MIRRORED_BYTES = 128,
 };
@@ -38,8 +38,9 @@ static weight weigh(const grouper *g, const task *t) {
   if (t->stage) {
     const stage *s = t->stage;
     w.cycles = choose_schedule(s, s->extents, g->target).cycles;
-    w.size = s->exprs.count;
-    w.form = hash_mix(s->outputs[0].value->form, s->outputs[0].index->form);
+    w.size = s->size;
+    for (int i = 0; i < s->num_outputs; i++)
+      w.form = hash_mix(hash_mix(w.form, s->outputs[i].value->form), s->outputs[i].index->form);
   }
   for (int b = 0; b < t->num_blocks; b++)
     for (size_t i = 0; i < t->blocks[b].count; i++) {
@@ -154,13 +155,13 @@ static bool has_form(const grouper *g, size_t count, uint64_t form) {
  * an unrolled model then come out as the same kernel, which is compiled once. */
 static bool extends_run(const grouper *g, const task *t, weight w) {
   bool is_trivial = w.size < 4;
-  return t->blocks || (g->open->size + w.size <= MAX_RUN_SIZE &&
-                       (is_trivial || !has_form(g, g->forms.count, w.form)));
+  return t->blocks || is_trivial || !has_form(g, g->forms.count, w.form);
 }
 
 static bool joins(grouper *g, const task *t, weight w, bool is_product) {
   kernel *k = g->open;
   if (!k || is_product) return false;
+  if (k->size + (t->blocks ? 0 : w.size) > MAX_RUN_SIZE && k->kind != KERNEL_MATMUL) return false;
   if (k->kind == KERNEL_SERIAL) return is_small(w.cycles) && extends_run(g, t, w);
   if (!t->stage) return false;
   if (k->kind == KERNEL_ROWS) return admit_to_rows(g->exprs, k, t->stage);

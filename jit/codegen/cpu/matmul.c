@@ -225,9 +225,9 @@ static expr pack_columns(const tiling *t, LLVMValueRef storage, int panel) {
   expr_pool *p = t->em->exprs;
   int64_t depth = t->k->max + 1;
   expr n = stage_variable(p, t->product, t->n);
-  expr index =
-      index_sum(p, 0, 3, (expr[]){index_divide(p, n, panel), t->k, index_modulo(p, n, panel)},
-                (int64_t[]){depth * panel, panel, 1});
+  /* This is [n / panel][k][n % panel], in a form whose lanes are plainly contiguous. */
+  expr index = index_sum(p, 0, 3, (expr[]){index_divide(p, n, panel), t->k, n},
+                         (int64_t[]){(depth - 1) * panel, panel, 1});
   expr packed = expr_load(p, partial_buffer(t, storage, scaled_start(t, t->n, depth)), index, NULL);
   pack(t, factors_of(t->product).b, packed, t->n, t->m, panel);
   return packed;

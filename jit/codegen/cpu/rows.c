@@ -9,7 +9,7 @@ enum {
   MAX_STAGES = 12,
   ITEM_POINTS = 2048,
   WANTED_ITEMS = 16,
-SCATTER_COLUMNS = 64,
+  SCATTER_COLUMNS = 64,
 };
 
 static const stage *stage_at(const kernel *k, size_t i) {

@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "jit/codegen/emitter.h"
+#include "jit/passes/cost.h"
 
 enum {
   TINY_EXTENT = 4,
@@ -24,32 +25,10 @@ typedef struct problem {
   int width; /* lanes in one register */
 } problem;
 
+/* No CPU divides integers in vectors. */
 static int operation_cost(const scalar_op *op, int lanes) {
-  bool is_float = dtype_is_float(op->operand);
-  switch (op->code) {
-  case OP_DIVIDE: return is_float ? 8 : 8 * lanes;
-  case OP_REMAINDER: return is_float ? 30 : 8 * lanes;
-  case OP_SQRT: return 10;
-  case OP_EXPONENTIAL:
-  case OP_RSQRT:
-  case OP_TANH: return 18;
-  case OP_COSINE:
-  case OP_ERF:
-  case OP_EXPONENTIAL_MINUS_ONE:
-  case OP_LOG:
-  case OP_LOG_PLUS_ONE:
-  case OP_LOGISTIC:
-  case OP_SINE: return 28;
-  case OP_ATAN2:
-  case OP_CBRT:
-  case OP_ERF_INV:
-  case OP_ERFC:
-  case OP_POWER:
-  case OP_TAN: return 60;
-  case OP_MAXIMUM:
-  case OP_MINIMUM: return is_float ? 3 : 1;
-  default: return 1;
-  }
+  bool divides = op->code == OP_DIVIDE || op->code == OP_REMAINDER;
+  return op_cost(op) * (divides && !dtype_is_float(op->operand) ? lanes : 1);
 }
 
 static int access_cost(expr index, bool is_write, int variable, int lanes) {
@@ -64,7 +43,8 @@ static int expr_cost(expr e, int variable, int width) {
   switch (e->kind) {
   case EXPR_APPLY: return operation_cost(&e->op, lanes);
   case EXPR_MULTIPLY_ADD: return 1;
-  case EXPR_QUOTIENT: return lanes > 1 ? 8 : 2;
+  case EXPR_QUOTIENT:
+  case EXPR_REMAINDER: return lanes > 1 ? 8 : 2;
   case EXPR_LOAD: {
     int cost = access_cost(e->args[0], false, variable, lanes);
     return !load_guard(e) ? cost : cost > 1 ? 4 * lanes : 3;
