@@ -41,11 +41,11 @@ void emitter_start(emitter *em, llvm_unit *unit, expr_pool *exprs, LLVMValueRef 
   push_level(em, entry);
 }
 
-void open_scope(emitter *em) {
+void open_level(emitter *em) {
   push_level(em, NULL);
 }
 
-void close_scope(emitter *em) {
+void close_level(emitter *em) {
   pop_level(em);
 }
 

@@ -63,8 +63,8 @@ int top_level(const emitter *em);
 void build_at(emitter *em, int depth);
 
 /* A level within the same block: what is emitted in it is forgotten when it closes. */
-void open_scope(emitter *em);
-void close_scope(emitter *em);
+void open_level(emitter *em);
+void close_level(emitter *em);
 
 typedef struct loop {
   LLVMValueRef counter, first, last, step;

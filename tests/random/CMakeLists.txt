@@ -5,4 +5,4 @@ target_include_directories(test_generator PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT
 target_link_libraries(test_generator PUBLIC m)
 
 kiln_test(printing USES test_generator kiln_ir)
-kiln_test(agreement SOURCES execution.c USES test_generator kiln_static)
+kiln_test(agreement SOURCES execution.c USES test_generator kiln_launcher)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/types.h"
+#include "launcher/core/context.h"
 #include "tests/base/check.h"
 #include "tests/random/execution.h"
 
@@ -136,9 +137,9 @@ static void shrink(const machine *m, uint64_t seed) {
                 whole.num_steps, err.message);
 }
 
-static kiln_status open_context(const char *target, bool is_serial, kiln_context **out,
+static kiln_status open_context(const char *flag, bool is_serial, kiln_context **out,
                                 kiln_error *err) {
-  const char *flags[] = {target, "--no-cache", "--threads=1"};
+  const char *flags[] = {flag, "--no-cache", "--threads=1"};
   kiln_context_options options = {sizeof options, flags, .num_flags = is_serial ? 3 : 2};
   return kiln_context_create(&options, out, err);
 }
@@ -156,6 +157,15 @@ static machine open_machine(const char *flag) {
   return m;
 }
 
+/* The loops and tiles of another processor, in this one's instructions. LLVM splits the vectors. */
+static machine open_lookalike(const char *description, int vector_bytes, int vector_registers) {
+  machine m = open_machine("--target=host");
+  m.flag = description;
+  m.threaded->target.vector_bytes = m.serial->target.vector_bytes = vector_bytes;
+  m.threaded->target.vector_registers = m.serial->target.vector_registers = vector_registers;
+  return m;
+}
+
 static uint64_t setting(const char *name, uint64_t fallback) {
   const char *text = getenv(name);
   if (!text || !*text) return fallback;
@@ -165,12 +175,19 @@ static uint64_t setting(const char *name, uint64_t fallback) {
   return number;
 }
 
+static uint64_t program_count(void) {
+  return setting("KILN_RANDOM_COUNT", setting("KILN_TEST_FULL", 0) ? FULL_COUNT : DEFAULT_COUNT);
+}
+
 TEST(compiled_code_agrees_with_the_interpreter) {
   uint64_t first = setting("KILN_RANDOM_SEED", 0);
-  uint64_t count =
-      setting("KILN_RANDOM_COUNT", setting("KILN_TEST_FULL", 0) ? FULL_COUNT : DEFAULT_COUNT);
-  machine machines[] = {open_machine("--target=host"), open_machine("--target=x86-64"),
-                        open_machine("--target=x86-64-v3"), open_machine("--target=x86-64-v4")};
+  uint64_t count = program_count();
+  machine machines[] = {open_machine("--target=host"),
+                        open_machine("--target=x86-64"),
+                        open_machine("--target=x86-64-v3"),
+                        open_machine("--target=x86-64-v4"),
+                        open_lookalike("the registers of AVX-512", 64, 32),
+                        open_lookalike("the registers of NEON", 16, 32)};
   print_message("A crash leaves its program in $TMPDIR/kiln-random-%d-SEED.mlir\n", (int)getpid());
   int failures = 0;
   for (uint64_t seed = first; seed - first < count && failures < MAX_FAILURES; seed++) {
@@ -187,6 +204,23 @@ TEST(compiled_code_agrees_with_the_interpreter) {
     kiln_context_release(machines[i].serial);
   }
   assert_int_equal(failures, 0);
+}
+
+TEST(programs_compile_for_processors_that_may_be_absent) {
+  kiln_context *context;
+  assert_ok(open_context("--target=host", false, &context, &err));
+  uint64_t first = setting("KILN_RANDOM_SEED", 0);
+  for (uint64_t seed = first; seed - first < program_count() / 4; seed++) {
+    program p = program_generate((program_options){.seed = seed});
+    kiln_program *parsed;
+    char *assembly;
+    assert_ok(kiln_program_create(context, p.text, strlen(p.text), NULL, &parsed, &err));
+    assert_ok(kiln_emit(parsed, NULL, seed % 2 ? "aarch64" : "x86-64-v4", "asm", &assembly, &err));
+    kiln_text_release(assembly);
+    kiln_program_release(parsed);
+    program_free(&p);
+  }
+  kiln_context_release(context);
 }
 
 /* The comparison can fail, and the tolerances are tight enough to show an error of 0.02. */
@@ -220,6 +254,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_wrong_element_is_noticed),
       cmocka_unit_test(compiled_code_agrees_with_the_interpreter),
+      cmocka_unit_test(programs_compile_for_processors_that_may_be_absent),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -91,10 +91,10 @@ static void combine(const nest *n, LLVMValueRef *pairs) {
   emitter *em = n->em;
   int folds = n->stage->num_folds;
   em->formals = COPY_ARRAY(em->exprs->arena, LLVMValueRef, pairs, 2 * (size_t)folds);
-  open_scope(em);
+  open_level(em);
   for (int i = 0; i < folds; i++)
     pairs[i] = evaluate_in_lanes(em, n->stage->outputs[i].combine, lane_count(pairs[i]));
-  close_scope(em);
+  close_level(em);
 }
 
 static void store_fold(const nest *n, rewriter *copy, int fold_number, LLVMValueRef total) {
@@ -244,13 +244,13 @@ static void emit_step(nest *n, int depth, LLVMValueRef start, int count) {
   emitter *em = n->em;
   int v = n->how->order[depth];
   bool has_lanes = v == n->how->lane_variable;
-  open_scope(em);
+  open_level(em);
   em->variables[v] = (value){start, top_level(em)};
   n->copies[v] = has_lanes ? 1 : count;
   if (has_lanes) em->lanes = (lane_state){v, (int)ceil_pow2(count), count, n->how->steps[v]};
   emit_from(n, depth + 1);
   if (has_lanes) em->lanes = SCALAR;
-  close_scope(em);
+  close_level(em);
 }
 
 static void emit_loop(nest *n, int depth) {
@@ -287,12 +287,12 @@ static void emit_from(nest *n, int depth) {
 }
 
 void emit_nest(emitter *em, const stage *s, const tile *t, const schedule *how) {
-  open_scope(em);
+  open_level(em);
   em->stage = s;
   em->stage_level = top_level(em);
   em->lanes = SCALAR;
   emit_from(&(nest){.em = em, .stage = s, .tile = t, .how = how}, 0);
-  close_scope(em);
+  close_level(em);
 }
 
 void emit_stage(emitter *em, const stage *s, const tile *t) {

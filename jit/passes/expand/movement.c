@@ -35,7 +35,6 @@ node *expand_pad(graph *g, const ir_op *op, node *const *in) {
 }
 
 static node *as_bits(graph *g, node *n) {
-  if (n->type.dtype == KILN_BOOL) return n;
   return graph_bitcast(g, n, dtype_unsigned(kiln_dtype_size(n->type.dtype)));
 }
 
@@ -51,10 +50,7 @@ static node *split_bits(graph *g, node *whole, kiln_type result) {
   for (int d = 0; d < whole->type.rank; d++) axes[d] = axis_from(d);
   node *piece = graph_binary(g, OP_SHIFT_RIGHT_LOGICAL, graph_view(g, whole, result, axes),
                              piece_offsets(g, result, whole->type.dtype));
-  if (result.dtype != KILN_BOOL)
-    return graph_convert(g, piece, dtype_unsigned(kiln_dtype_size(result.dtype)));
-  return graph_convert(g, graph_binary(g, OP_AND, piece, graph_integer(g, piece->type, 1)),
-                       KILN_BOOL);
+  return graph_convert(g, piece, dtype_unsigned(kiln_dtype_size(result.dtype)));
 }
 
 static node *join_bits(graph *g, node *pieces, kiln_type result) {

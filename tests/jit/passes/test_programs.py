@@ -1,0 +1,188 @@
+"""Programs from many fields, as JAX writes them, agree with XLA.
+
+They are large enough to be tiled and threaded, and their sizes are mostly odd.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+TOLERANCE = 2e-4  # on norm(got - expected) / norm(expected)
+NHWC = ("NHWC", "HWIO", "NHWC")
+KEY = np.array([0, 7], np.uint32)
+PROGRAMS = {}
+
+
+def indices(limit, *shape):
+    return np.random.default_rng(limit).integers(0, limit, shape, np.int32)
+
+
+def program(*arguments):
+    """A tuple among the arguments is the shape of random floats."""
+
+    def register(function):
+        PROGRAMS[function.__name__] = (function, arguments)
+        return function
+
+    return register
+
+
+@program((77, 1111), (77, 1111))
+def gated_activations(a, b):
+    return jax.nn.silu(a) * jax.nn.gelu(b, approximate=False) / 8 / 3
+
+
+@program((2001, 51), (10007, 10))
+def softmax_down_columns_and_along_short_rows(a, b):
+    return jax.nn.logsumexp(a, 0), jax.nn.softmax(b)
+
+
+@program((8, 27, 27, 47), (47,))
+def batch_norm_gradient(x, gain):
+    def loss(x, gain):
+        axes = (0, 1, 2)
+        return jnp.sin((x - x.mean(axes)) * lax.rsqrt(x.var(axes) + 1e-5) * gain).sum()
+
+    return jax.grad(loss, (0, 1))(x, gain)
+
+
+@program((6, 129, 66), (129, 33), (129, 33))
+def rotary_embedding(x, cos, sin):
+    a, b = jnp.split(x, 2, -1)
+    return jnp.concatenate([a * cos - b * sin, a * sin + b * cos], -1)
+
+
+@program((301, 515), (30, 35))
+def transposes_and_reshapes(large, small):
+    for _ in range(3):
+        small = small.T.reshape(30, 35)
+    return large.T + 1, small
+
+
+@program((2001, 17), (31, 17))
+def k_means_step(points, centres):
+    nearest = ((points[:, None] - centres) ** 2).sum(-1).argmin(1)
+    return nearest, jax.ops.segment_sum(points, nearest, len(centres))
+
+
+@program(KEY)
+def random_numbers(key):
+    first, second = jax.random.split(key)
+    return jax.random.normal(first, (129, 513)), jax.random.permutation(second, 1000)
+
+
+@program((201, 203), (201, 203))
+def wave_equation(u, v):
+    def step(_, state):
+        u, v = state
+        around = sum(jnp.roll(u, shift, axis) for shift in (1, -1) for axis in (0, 1))
+        v = v + 0.1 * (around - 4 * u)
+        return u + 0.1 * v, v
+
+    return lax.fori_loop(0, 20, step, (u, v))
+
+
+@program((47, 47), (100, 47))
+def gradient_through_a_scan(w, xs):
+    def loss(w):
+        return lax.scan(lambda h, x: (jnp.tanh(h @ w / 10 + x),) * 2, xs[0], xs)[1].var()
+
+    return jax.grad(loss)(w)
+
+
+@program((23, 23), (200, 23))
+def viterbi(transitions, emissions):
+    def step(scores, emission):
+        paths = scores[:, None] + transitions
+        return paths.max(0) + emission, paths.argmax(0)
+
+    return lax.scan(step, emissions[0], emissions)
+
+
+@program((99, 99), (99,))
+def conjugate_gradients(a, b):
+    return jax.scipy.sparse.linalg.cg(a @ a.T / 99 + jnp.eye(99), b, maxiter=30, tol=1e-9)[0]
+
+
+@program(KEY)
+def metropolis(key):
+    def step(x, key):
+        move, test = jax.random.split(key)
+        y = x + 0.5 * jax.random.normal(move, x.shape)
+        accept = jnp.log(jax.random.uniform(test)) < (x @ x - y @ y) / 2
+        x = lax.cond(accept, lambda: y, lambda: x)
+        return x, x
+
+    return lax.scan(step, jnp.zeros(5), jax.random.split(key, 200))[1]
+
+
+@program((131, 257), (257, 67), (40, 9000), (9000, 50))
+def products(a, b, wide, deep):
+    return a @ b, a.T @ a, a @ a.T, a @ b[:, 0], a[0] @ b, a[:5] @ b, wide @ deep
+
+
+@program((129, 129))
+def a_product_that_replaces_its_operand(w):
+    return lax.fori_loop(0, 12, lambda _, h: jnp.tanh(h @ w / 20), w)
+
+
+@program((3, 65, 33), (3, 65, 33), (3, 65, 33))
+def attention_gradient(q, k, v):
+    def loss(q, k, v):
+        return ((jax.nn.softmax(q @ k.mT / 6) @ v) ** 2).sum()
+
+    return jax.grad(loss, (0, 1, 2))(q, k, v)
+
+
+@program((3, 3, 3, 17), (3, 3, 1, 17), (5, 21, 23, 3))
+def convolution_and_pooling_gradient(dense, depthwise, x):
+    def loss(dense, depthwise):
+        y = lax.conv_general_dilated(x, dense / 5, (1, 1), "SAME", dimension_numbers=NHWC)
+        y = lax.reduce_window(y, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), "SAME")
+        y = lax.conv_general_dilated(y, depthwise, (2, 2), "SAME", None, None, NHWC, 17)
+        return (y**2).mean()
+
+    return jax.grad(loss, (0, 1))(dense, depthwise)
+
+
+@program((1001, 130), indices(1001, 32, 33))
+def embedding_gradient(table, tokens):
+    return jax.grad(lambda table: jnp.tanh(table[tokens]).sum())(table)
+
+
+@program((5, 9001), (1001, 23))
+def top_k_and_short_sorts(long, short):
+    return lax.top_k(long, 40), jnp.argsort(short), jnp.median(short, 0)
+
+
+@program((10007,), (333,))
+def interpolation(x, knots):
+    return jnp.interp(x, jnp.sort(knots), knots)
+
+
+@program(indices(1000, 37, 101))
+def a_combiner_that_branches(x):
+    def larger(a, b):
+        return lax.cond(a > b, lambda: a, lambda: b)
+
+    return lax.reduce(x, 0, larger, (1,))
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_agrees_with_xla(kiln, tmp_path, name):
+    function, given = PROGRAMS[name]
+    rng = np.random.default_rng(0)
+    arguments = [rng.standard_normal(a, np.float32) if isinstance(a, tuple) else a for a in given]
+    lowered = jax.jit(function, keep_unused=True).lower(*arguments)
+    np.savez(tmp_path / "in.npz", *arguments)
+    kiln("run", "-", "-i", tmp_path / "in.npz", "-o", tmp_path / "out.npz", input=lowered.as_text())
+    outputs = np.load(tmp_path / "out.npz")
+    for i, expected in enumerate(jax.tree.leaves(lowered.compile()(*arguments))):
+        got = outputs[f"arr_{i}"]
+        assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
+        if got.dtype.kind == "f":
+            assert np.linalg.norm(got - expected) <= TOLERANCE * np.linalg.norm(expected)
+        else:
+            np.testing.assert_array_equal(got, expected)
