@@ -28,7 +28,7 @@ typedef enum plan_space {
 typedef struct plan_slot {
   uint32_t space;
   uint32_t index;  /* which argument or result */
-  uint64_t offset; /* in bytes, into the constants or the temporaries */
+  uint64_t offset; /* in bytes */
 } plan_slot;
 
 typedef enum plan_step_kind {

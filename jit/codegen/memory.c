@@ -93,7 +93,7 @@ static address find_address(emitter *em, buffer *b, expr index, bool as_offsets)
   expr_pool *p = em->exprs;
   address a = {.dtype = b->dtype};
   bool is_sum = index->kind == EXPR_SUM;
-  int64_t offset = is_sum || index->kind == EXPR_CONSTANT ? index->value : 0;
+  int64_t offset = constant_term(index);
   expr uniform = index_constant(p, 0), varying = uniform;
   for (int i = 0; i < (is_sum ? index->num_args : index->kind != EXPR_CONSTANT); i++) {
     expr atom = is_sum ? index->args[i] : index;

@@ -163,6 +163,16 @@ expr compute_element(element_builder *b, const node *n, const expr *at, expr gua
   }
 }
 
+/* Nothing later may look into a constant: a kernel's hash does not cover its buffers' contents. */
+static expr stored_element(element_builder *b, const node *n, expr index, expr guard) {
+  kiln_dtype t = n->type.dtype;
+  bool is_known =
+      n->data && index->kind == EXPR_CONSTANT && index->value >= 0 && index->value < n->elements;
+  if (is_known && !dtype_is_float(t))
+    return expr_constant(b->pool, t, scalar_load(t, n->data, index->value));
+  return expr_load(b->pool, n->buffer, index, guard);
+}
+
 static bool same_element(const void *entry, const void *key) {
   const known_element *a = entry, *b = key;
   return a->node == b->node && a->guard == b->guard &&
@@ -170,7 +180,7 @@ static bool same_element(const void *entry, const void *key) {
 }
 
 expr element_of(element_builder *b, const node *n, const expr *at, expr guard) {
-  if (n->stored) return expr_load(b->pool, n->buffer, flat_index(b, n, at), guard);
+  if (n->stored) return stored_element(b, n, flat_index(b, n, at), guard);
   uint64_t hash = hash_mix(n->id, guard ? guard->id : 0);
   for (int d = 0; d < n->type.rank; d++) hash = hash_mix(hash, at[d]->id);
   known_element key = {n, at, guard, NULL};

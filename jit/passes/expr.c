@@ -76,8 +76,6 @@ expr guard_both(expr_pool *p, expr a, expr b) {
 expr expr_load(expr_pool *p, buffer *b, expr index, expr guard) {
   if (guard_is_false(guard)) return expr_constant(p, b->dtype, 0);
   bool in_bounds = index->min >= 0 && index->max < b->elements;
-  if (in_bounds && b->data && index->kind == EXPR_CONSTANT && !dtype_is_float(b->dtype))
-    return expr_constant(p, b->dtype, scalar_load(b->dtype, b->data, index->value));
   struct expr_node e = unbounded(EXPR_LOAD, b->dtype);
   e.buffer = b;
   e.args = (expr[]){index, guard};

@@ -60,6 +60,10 @@ static inline bool is_division(expr e) {
   return e->kind == EXPR_QUOTIENT || e->kind == EXPR_REMAINDER;
 }
 
+static inline int64_t constant_term(expr index) {
+  return index->kind == EXPR_SUM || index->kind == EXPR_CONSTANT ? index->value : 0;
+}
+
 static inline expr load_guard(expr load) {
   return load->num_args > 1 ? load->args[1] : NULL;
 }

@@ -3,10 +3,11 @@
 #include "jit/passes/graph.h"
 
 enum {
-  FEW_RESULTS = 64,     /* too few to share among threads */
-  LARGE_INPUT = 65536,  /* enough elements to repay a second pass */
-  LONG_FOLD = 4096,     /* past this, the operands of a product outgrow the cache */
-  SHORTEST_CHUNK = 256, /* of a fold that is split */
+  FEW_RESULTS = 64,      /* too few to share among threads */
+  LARGE_INPUT = 65536,   /* enough elements to repay a second pass */
+  LONG_FOLD = 4096,      /* past this, the operands of a product outgrow the cache */
+  DRIFTING_FOLD = 65536, /* past this, a sum of floats loses too many digits */
+  SHORTEST_CHUNK = 256,  /* of a fold that is split */
   MOST_CHUNKS = 64,
 };
 
@@ -80,45 +81,61 @@ static void add_reduce(graph *g, const fold *f, int rank, bool any_order, node *
   take_results(g, n, f, results);
 }
 
-/* How many chunks to fold separately, cutting the first folded dimension. It depends on the shape
- * alone, so the result does not depend on the number of threads. */
-static int64_t chunk_count(const node *input, int rank) {
-  int64_t results = type_elements((kiln_type){.rank = rank, .dims = input->type.dims});
-  int64_t length = input->elements / results;
+/* A fold is cut into chunks, which are folded apart, along its first dimension that is not one.
+ * The cut depends on the shape alone, so the result does not depend on the number of threads. */
+typedef struct cut {
+  int dim;
+  int64_t chunks;
+} cut;
+
+static cut choose_cut(const node *input, int rank) {
+  kiln_type type = input->type;
+  int64_t results = type_elements((kiln_type){.rank = rank, .dims = type.dims});
+  int64_t length = input->elements / results, wanted = 1;
   bool is_product = input->kind == NODE_MAP && input->op.code == OP_MULTIPLY && rank >= 2;
-  int64_t wanted = 1;
   if (results <= FEW_RESULTS && input->elements >= LARGE_INPUT)
     wanted = min64(min64(MOST_CHUNKS, length / SHORTEST_CHUNK), 4 * FEW_RESULTS / results);
   else if (is_product && length > LONG_FOLD)
     wanted = min64(MOST_CHUNKS, 2 * length / LONG_FOLD);
-  while (wanted > 1 && input->type.dims[rank] % wanted) wanted--;
-  return wanted;
+  if (!is_product && dtype_is_float(type.dtype) && length > DRIFTING_FOLD)
+    wanted = max64(wanted, min64(length / LONG_FOLD, LONG_FOLD));
+  if (wanted < 2 || type.rank == MAX_DIMS) return (cut){.chunks = 1};
+  int dim = rank;
+  while (type.dims[dim] == 1) dim++;
+  int64_t chunks = wanted = min64(wanted, type.dims[dim]);
+  while (type.dims[dim] % chunks) chunks--;
+  /* Uneven chunks need padding, which would hide a product of matrices. */
+  return (cut){dim, chunks > wanted / 4 || is_product ? chunks : wanted};
 }
 
 /* [results..., n, rest...] becomes [chunks, results..., n / chunks, rest...]. */
-static node *cut_into_chunks(graph *g, node *input, int rank, int64_t chunks) {
-  shape cut = {.rank = input->type.rank + 1, .dims = {chunks}};
+static node *cut_into_chunks(graph *g, node *input, node *neutral, cut c) {
+  shape padded = shape_of(input->type), chunked = {.rank = padded.rank + 1, .dims = {c.chunks}};
+  int64_t length = ceil_div(padded.dims[c.dim], c.chunks);
+  padded.dims[c.dim] = length * c.chunks;
   axis_map axes[MAX_DIMS];
-  for (int d = 0; d < input->type.rank; d++) {
-    cut.dims[d + 1] = input->type.dims[d];
+  for (int d = 0; d < padded.rank; d++) {
+    chunked.dims[d + 1] = d == c.dim ? length : padded.dims[d];
     axes[d] = axis_from(d + 1);
   }
-  cut.dims[rank + 1] /= chunks;
-  axes[rank] = (axis_map){.dims = {0, rank + 1}, .scales = {cut.dims[rank + 1], 1}};
-  return graph_view(g, input, shape_type(&cut, input->type.dtype), axes);
+  input = graph_pad(g, input, neutral, shape_type(&padded, input->type.dtype), axes);
+  axes[c.dim] = (axis_map){.dims = {0, c.dim + 1}, .scales = {length, 1}};
+  return graph_view(g, input, shape_type(&chunked, input->type.dtype), axes);
 }
 
-static void reduce_in_chunks(graph *g, const fold *f, int rank, int64_t chunks, node **results) {
-  node *inputs[2], *inits[2], *partials[2];
+static void reduce_in_chunks(graph *g, const fold *f, int rank, cut c, node **results) {
+  node *inputs[2], *neutrals[2], *partials[2];
   int64_t chunks_last[MAX_DIMS] = {0};
   for (int d = 0; d < rank; d++) chunks_last[d] = d + 1;
   for (int i = 0; i < f->count; i++) {
     scalar neutral;
-    inputs[i] = cut_into_chunks(g, f->inputs[i], rank, chunks);
-    inits[i] = f->inits[i];
-    if (is_monoid(f->combined[i], &neutral)) inits[i] = graph_splat(g, inits[i]->type, neutral);
+    neutrals[i] = f->inits[i];
+    if (is_monoid(f->combined[i], &neutral))
+      neutrals[i] = graph_splat(g, f->inits[i]->type, neutral);
+    inputs[i] = cut_into_chunks(g, f->inputs[i], neutrals[i], c);
   }
-  add_reduce(g, &(fold){f->count, inputs, inits, f->combined}, rank + 1, true, partials);
+  graph_reduce(g, &(fold){f->count, inputs, neutrals, f->combined}, f->inputs[0]->type.rank - rank,
+               partials);
   for (int i = 0; i < f->count; i++) partials[i] = graph_transpose(g, partials[i], chunks_last);
   add_reduce(g, &(fold){f->count, partials, f->inits, f->combined}, rank, true, results);
 }
@@ -133,9 +150,9 @@ void graph_reduce(graph *g, const fold *f, int num_dims, node **results) {
   }
   scalar neutral;
   bool any_order = (f->count == 1 && is_monoid(f->combined[0], &neutral)) || chooses_by_position(f);
-  int64_t chunks = any_order && num_dims ? chunk_count(input, rank) : 1;
-  if (chunks > 1)
-    reduce_in_chunks(g, f, rank, chunks, results);
+  cut c = any_order ? choose_cut(input, rank) : (cut){.chunks = 1};
+  if (c.chunks > 1)
+    reduce_in_chunks(g, f, rank, c, results);
   else
     add_reduce(g, f, rank, any_order, results);
 }

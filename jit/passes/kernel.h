@@ -29,6 +29,9 @@ typedef struct kernel_buffer {
   int accesses;
   bool is_written;
   size_t scratch_offset;
+  /* The element that the pointer passed in points to. Kernels that differ only in where their
+   * slices begin are then the same. */
+  int64_t origin;
 } kernel_buffer;
 
 typedef struct kernel {

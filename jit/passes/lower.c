@@ -95,7 +95,8 @@ static void lower_fold(const lowering *l, const node *n) {
       o->neutral = expr_constant(l->pool, o->init->dtype, neutral);
     else if (n->any_order)
       o->neutral = o->init;
-    if (is_scan && n->type.dtype == KILN_F32 && f.combined[i]->op.code == OP_ADD)
+    if (is_scan && n->type.dtype == KILN_F32 && is_monoid(f.combined[i], &neutral) &&
+        f.combined[i]->op.code == OP_ADD)
       widen_running_sum(l->pool, o);
   }
   add_stage(l, &d);

@@ -13,12 +13,17 @@ typedef struct distinct_kernel {
   uint32_t number;
 } distinct_kernel;
 
+typedef struct place {
+  buffer *buffer;
+  int64_t element;
+} place;
+
 typedef struct planner {
   arena *arena;
   const target *target;
   bytes *text;
   VEC(plan_step) steps;
-  VEC(buffer *) slots;
+  VEC(place) slots;
   VEC(distinct_kernel *) kernels;
   table by_hash;
   VEC(tenancy) tenants;
@@ -27,9 +32,9 @@ typedef struct planner {
   size_t scratch_bytes;
 } planner;
 
-static void add_slot(planner *p, buffer *b) {
+static void add_slot(planner *p, buffer *b, int64_t element) {
   size_t step = p->steps.count - 1, *number = &p->numbers[b->id];
-  VEC_PUSH(p->arena, &p->slots, b);
+  VEC_PUSH(p->arena, &p->slots, (place){b, element});
   p->steps.items[step].num_slots++;
   if (b->slot.space == SPACE_CONSTANT && !*number) {
     VEC_PUSH(p->arena, &p->constants, b);
@@ -77,7 +82,8 @@ static void plan_kernel(planner *p, const kernel *k) {
                           .workers = (uint32_t)k->workers,
                           .items = k->items});
   for (size_t i = 0; i < k->buffers.count; i++)
-    if (is_passed_in(&k->buffers.items[i])) add_slot(p, k->buffers.items[i].buffer);
+    if (is_passed_in(&k->buffers.items[i]))
+      add_slot(p, k->buffers.items[i].buffer, k->buffers.items[i].origin);
   need_scratch(p, k->scratch_bytes);
 }
 
@@ -110,7 +116,7 @@ static void close_step(planner *p, size_t step) {
 /* What a loop finds in memory must still be there for its next iteration. */
 static void keep_through_loop(planner *p, size_t loop) {
   for (size_t i = p->steps.items[loop].first_slot; i < p->slots.count; i++) {
-    const buffer *b = p->slots.items[i];
+    const buffer *b = p->slots.items[i].buffer;
     if (b->slot.space != SPACE_TEMPORARY) continue;
     tenancy *tenant = &p->tenants.items[p->numbers[b->id] - 1];
     if (tenant->first <= loop) tenant->last = p->steps.count - 1;
@@ -121,7 +127,7 @@ static void plan_tasks(planner *p, const block *tasks);
 
 static void plan_control(planner *p, const task *t) {
   size_t step = add_step(p, (plan_step){.kind = t->kind == TASK_LOOP ? STEP_LOOP : STEP_BRANCH});
-  add_slot(p, t->input);
+  add_slot(p, t->input, 0);
   if (t->kind == TASK_LOOP) {
     plan_tasks(p, &t->blocks[0]);
     keep_through_loop(p, step);
@@ -143,8 +149,8 @@ static void plan_tasks(planner *p, const block *tasks) {
       plan_control(p, t);
     } else {
       add_step(p, t->kind == TASK_ARGSORT ? argsort_step(p, t) : copy_step(t));
-      add_slot(p, t->result);
-      add_slot(p, t->input);
+      add_slot(p, t->result, 0);
+      add_slot(p, t->input, 0);
     }
   }
 }
@@ -206,7 +212,11 @@ kiln_status make_plan(arena *a, const buffer_set *buffers, const block *tasks, c
                            &out->plan.temporary_bytes))
     return FAIL(err, KILN_UNSUPPORTED, "the program needs more than 64 TiB of temporaries");
   lay_out_constants(&p, &out->plan);
-  for (size_t i = 0; i < p.slots.count; i++) slots[i] = p.slots.items[i]->slot;
+  for (size_t i = 0; i < p.slots.count; i++) {
+    const buffer *b = p.slots.items[i].buffer;
+    slots[i] = b->slot;
+    slots[i].offset += (uint64_t)p.slots.items[i].element * kiln_dtype_size(b->dtype);
+  }
   number_kernels(&p, out);
   return KILN_OK;
 }

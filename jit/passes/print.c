@@ -24,12 +24,6 @@ static void put(const printer *p, const char *text) {
 
 static void print_use(const printer *p, expr e);
 
-static void print_element(const printer *p, const buffer *b, expr index) {
-  bytes_printf(p->out, "b%zu[", kernel_buffer_position(p->kernel, b));
-  print_use(p, index);
-  put(p, "]");
-}
-
 static void print_constant(const printer *p, expr e) {
   if (dtype_is_float(e->dtype))
     bytes_printf(p->out, "0x%" PRIx64, (uint64_t)e->value);
@@ -38,15 +32,24 @@ static void print_constant(const printer *p, expr e) {
   if (e->dtype != KILN_I64) bytes_printf(p->out, ":%s", kiln_dtype_name(e->dtype));
 }
 
-static void print_sum(const printer *p, expr e) {
-  put(p, "(");
+static void print_sum(const printer *p, expr e, int64_t origin) {
   for (int i = 0; i < e->num_args; i++) {
     if (i) put(p, " + ");
     if (e->scales[i] != 1) bytes_printf(p->out, "%" PRId64 "*", e->scales[i]);
     print_use(p, e->args[i]);
   }
-  if (e->value) bytes_printf(p->out, " + %" PRId64, e->value);
-  put(p, ")");
+  if (e->value != origin || !e->num_args)
+    bytes_printf(p->out, "%s%" PRId64, e->num_args ? " + " : "", e->value - origin);
+}
+
+static void print_element(const printer *p, const buffer *b, expr index) {
+  size_t position = kernel_buffer_position(p->kernel, b);
+  bytes_printf(p->out, "b%zu[", position);
+  if (index->kind == EXPR_SUM || index->kind == EXPR_CONSTANT)
+    print_sum(p, index, p->kernel->buffers.items[position].origin);
+  else
+    print_use(p, index);
+  put(p, "]");
 }
 
 static void print_operation(const printer *p, expr e) {
@@ -75,7 +78,11 @@ static void print_definition(const printer *p, expr e) {
   case EXPR_CONSTANT: print_constant(p, e); break;
   case EXPR_VARIABLE: bytes_printf(p->out, "i%" PRId64, e->value); break;
   case EXPR_FORMAL: bytes_printf(p->out, "$%" PRId64, e->value); break;
-  case EXPR_SUM: print_sum(p, e); break;
+  case EXPR_SUM:
+    put(p, "(");
+    print_sum(p, e, 0);
+    put(p, ")");
+    break;
   case EXPR_QUOTIENT:
   case EXPR_REMAINDER:
     print_use(p, e->args[0]);
@@ -158,8 +165,11 @@ void print_kernel(arena *a, const kernel *k, bytes *out) {
 }
 
 static void print_slot(plan_slot slot, bytes *out) {
-  static const char *const spaces[] = {"arg", "result", "const+", "temp+"};
-  bytes_printf(out, " %s%" PRIu64, spaces[slot.space], slot.index + slot.offset);
+  static const char *const spaces[] = {"arg", "result", "const", "temp"};
+  bool is_numbered = slot.space == SPACE_ARGUMENT || slot.space == SPACE_RESULT;
+  bytes_printf(out, " %s", spaces[slot.space]);
+  if (is_numbered) bytes_printf(out, "%u", slot.index);
+  if (slot.offset || !is_numbered) bytes_printf(out, "+%" PRIu64, slot.offset);
 }
 
 static void print_steps(const plan *p, size_t first, size_t end, int indent, bytes *out) {

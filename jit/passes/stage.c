@@ -87,10 +87,12 @@ bool stage_is_contraction(const stage *s) {
 }
 
 access stage_access(const stage *s, size_t i) {
-  if (i < s->loads.count)
-    return (access){s->loads.items[i]->buffer, s->loads.items[i]->args[0], false};
+  if (i < s->loads.count) {
+    expr load = s->loads.items[i];
+    return (access){load->buffer, load->args[0], false, load_guard(load) != NULL};
+  }
   const output *o = &s->outputs[i - s->loads.count];
-  return (access){o->buffer, o->index, true};
+  return (access){o->buffer, o->index, true, s->guard != NULL};
 }
 
 void visit_accesses(const task *t, access_visitor *visit, void *state) {

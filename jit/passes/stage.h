@@ -83,7 +83,7 @@ stage *stage_collapse(expr_pool *p, stage *s, int first);
 typedef struct access {
   buffer *buffer;
   expr index;
-  bool is_write;
+  bool is_write, is_guarded;
 } access;
 
 static inline size_t stage_num_accesses(const stage *s) {

@@ -1,6 +1,8 @@
 /* Nodes that only move elements. Chains of them collapse into one index map where they can. */
 #include "jit/passes/graph.h"
 
+enum { MAX_SPLICED_PIECES = 256 };
+
 /* Adds scale * i[dim] to the map. False if it has no room for another term. */
 static bool add_term(axis_map *map, int64_t dim, int64_t scale) {
   for (int t = 0; t < 2 && scale; t++) {
@@ -184,10 +186,27 @@ node *graph_pad(graph *g, node *source, node *fill, kiln_type type, const axis_m
                                  .axes = axes});
 }
 
+static bool is_concat_along(const node *n, int64_t dim) {
+  return n->kind == NODE_CONCAT && n->value == dim;
+}
+
 node *graph_concat(graph *g, node *const *pieces, int count, kiln_type type, int64_t dim) {
-  node concat = {.kind = NODE_CONCAT, .type = type, .value = dim};
-  concat.operands = NEW_ARRAY(g->arena, node *, count);
-  for (int i = 0; i < count; i++)
-    if (pieces[i]->elements) concat.operands[concat.num_operands++] = pieces[i];
-  return concat.num_operands == 1 ? concat.operands[0] : graph_intern(g, &concat);
+  /* JAX builds a wide concatenation as a tree. One that grows by appending is left as a chain,
+   * since each of its links may be in use. */
+  bool is_tree = count > 1 && is_concat_along(pieces[0], dim) && is_concat_along(pieces[1], dim) &&
+                 pieces[0] != pieces[1];
+  VEC(node *) kept = {0};
+  for (int i = 0; i < count; i++) {
+    bool spliced =
+        is_tree && is_concat_along(pieces[i], dim) && pieces[i]->num_operands <= MAX_SPLICED_PIECES;
+    for (int j = 0; spliced && j < pieces[i]->num_operands; j++)
+      VEC_PUSH(g->arena, &kept, pieces[i]->operands[j]);
+    if (!spliced && pieces[i]->elements) VEC_PUSH(g->arena, &kept, pieces[i]);
+  }
+  if (kept.count == 1) return kept.items[0];
+  return graph_intern(g, &(node){.kind = NODE_CONCAT,
+                                 .type = type,
+                                 .value = dim,
+                                 .num_operands = (int)kept.count,
+                                 .operands = kept.items});
 }

@@ -33,7 +33,9 @@ static void bind_buffers(emitter *em, const kernel *k) {
     if (b->residence == IN_SCRATCH)
       pointer = element_pointer(em, KILN_U8, LLVMGetParam(em->function, PARAMETER_SCRATCH),
                                 index_value(em, (int64_t)b->scratch_offset));
-    else if (b->residence != IN_MEMORY)
+    else if (b->residence == IN_MEMORY)
+      pointer = element_pointer(em, b->buffer->dtype, outside, index_value(em, -b->origin));
+    else
       pointer = stack_buffer(em, b->buffer);
     if (b->residence == MIRRORED) copy_buffer(em, b->buffer, pointer, outside);
     bind_buffer(em, b->buffer, pointer);

@@ -69,6 +69,22 @@ static void note_buffer(void *state, access a) {
   k->buffers.items[position].is_written |= a.is_write;
 }
 
+/* Whether a guard is needed depends on where the buffer really begins, so those keep their place.
+ */
+static void lower_origin(void *state, access a) {
+  kernel *k = state;
+  kernel_buffer *b = &k->buffers.items[kernel_buffer_position(k, a.buffer)];
+  b->origin = a.index && !a.is_guarded ? min64(b->origin, max64(constant_term(a.index), 0)) : 0;
+}
+
+static void find_origins(kernel *k) {
+  for (size_t i = 0; i < k->buffers.count; i++) {
+    kernel_buffer *b = &k->buffers.items[i];
+    b->origin = b->residence == IN_MEMORY ? b->buffer->elements - 1 : 0;
+  }
+  for (size_t i = 0; i < k->tasks.count; i++) visit_accesses(k->tasks.items[i], lower_origin, k);
+}
+
 static bool has_loop(const kernel *k) {
   for (size_t i = 0; i < k->tasks.count; i++)
     if (k->tasks.items[i]->kind == TASK_LOOP) return true;
@@ -128,6 +144,7 @@ static void shape_kernel(grouper *g, kernel *k) {
   double repaid = g->cycles / CYCLES_PER_WORKER;
   k->workers = (int)max64(1, min64(k->items, repaid < INT16_MAX ? (int64_t)repaid : INT16_MAX));
   place_buffers(g, k);
+  find_origins(k);
 }
 
 static void close_kernel(grouper *g) {

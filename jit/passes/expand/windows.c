@@ -109,17 +109,18 @@ static int cumulative_dim(const ir_window *w, kiln_type type) {
 }
 
 /* A scan meets the init once, and a window meets it in all its padding. */
-static bool init_is_idle(const fold *f) {
-  scalar neutral;
-  if (f->count != 1 || !is_monoid(f->combined[0], &neutral) || f->inits[0]->kind != NODE_SPLAT)
-    return false;
-  scalar init = (scalar)f->inits[0]->value;
-  return scalar_apply(&f->combined[0]->op, (scalar[]){init, init}) == init;
+static bool init_is_idle(graph *g, const fold *f) {
+  node *init = f->inits[0];
+  return f->count == 1 && graph_apply(g, f->combined[0], (node *[]){init, init}) == init;
 }
 
 static node *cumulate(graph *g, const fold *f, int dim, bool suffixes) {
   if (!suffixes) return graph_scan(g, f, dim);
   int64_t size = f->inputs[0]->type.dims[dim];
+  kiln_dtype t = f->inits[0]->type.dtype;
+  /* Going backward, the next element belongs on the left of the total. */
+  f->combined[0] =
+      graph_apply(g, f->combined[0], (node *[]){graph_formal(g, t, 1), graph_formal(g, t, 0)});
   f->inputs[0] = graph_slice(g, f->inputs[0], dim, size - 1, size, -1);
   return graph_slice(g, graph_scan(g, f, dim), dim, size - 1, size, -1);
 }
@@ -129,7 +130,7 @@ kiln_status expand_reduce_window(expander *x, const ir_op *op, node *const *in, 
   fold f;
   TRY(expand_fold(x, &op->regions[0], in, in + op->num_results, &f));
   int dim = cumulative_dim(w, in[0]->type);
-  if (dim >= 0 && in[0]->elements && init_is_idle(&f)) {
+  if (dim >= 0 && in[0]->elements && init_is_idle(x->graph, &f)) {
     *out = cumulate(x->graph, &f, dim, w->pad_high.items[dim]);
     return KILN_OK;
   }

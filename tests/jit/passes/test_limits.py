@@ -66,3 +66,18 @@ def test_a_softmax_of_large_products_stays_finite(run):
 def test_a_long_cumulative_sum_keeps_growing(run):
     count = 2**24 + 1000
     assert run(lambda x: jnp.cumsum(jnp.full(count, x))[-1], np.float32(1)) == count
+
+
+@pytest.mark.parametrize("count", [10_000_000, 10_000_019])
+def test_a_long_sum_does_not_drift(run, count):
+    assert run(lambda x: jnp.full(count, x).mean(), np.float32(0.1)) == pytest.approx(0.1, rel=1e-4)
+
+
+def test_many_reshapes_keep_their_indices_in_range(run):
+    def shuffle(x):
+        for _ in range(60):
+            x = x.reshape(2, -1).T
+        return x
+
+    x = np.arange(100_002, dtype=np.float32)
+    np.testing.assert_array_equal(run(shuffle, x), shuffle(x))

@@ -147,6 +147,19 @@ def test_layers_share_their_kernels(plan):
     assert len(run(60).kinds) == len(run(10).kinds) < 6
 
 
+def test_slices_of_stacked_weights_share_a_kernel(plan):
+    def run(x, weights):
+        for w in weights:
+            x = jnp.tanh(x @ w)
+        return x
+
+    assert plan(run, floats(128, 128), floats(12, 128, 128)).kinds == ["matmul"]
+
+
+def test_a_wide_concatenation_is_written_in_place(plan):
+    assert plan(lambda *rows: jnp.stack(rows), *[floats(50_000)] * 40).temporaries == 0
+
+
 def test_temporaries_are_reused(plan):
     def run(x, w):
         for _ in range(10):
@@ -163,8 +176,9 @@ def test_comparators_with_keys_use_the_radix_sort(plan, function):
     assert "loop" not in steps
 
 
-def test_a_cumulative_sum_is_a_scan(plan):
-    assert " = scan " in plan(lambda x: lax.cumsum(x, reverse=True), floats(50_000)).text
+@pytest.mark.parametrize("cumulate", [lax.cumsum, lax.cumlogsumexp])
+def test_a_cumulative_reduction_is_a_scan(plan, cumulate):
+    assert " = scan " in plan(lambda x: cumulate(x, reverse=True), floats(50_000)).text
 
 
 def test_a_sum_to_one_value_is_shared_among_threads(plan):

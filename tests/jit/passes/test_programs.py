@@ -170,6 +170,29 @@ def a_combiner_that_branches(x):
     return lax.reduce(x, 0, larger, (1,))
 
 
+@program((20000, 3), (20000, 3), (20000, 3), indices(3, 3))
+def kernels_alike_but_for_their_tables(a, b, c, order):
+    return a[:, np.array([2, 0, 1])], b[:, np.array([1, 2, 0])], c[:, order]
+
+
+@program((5, 65, 65), (40, 3001))
+def kernels_alike_but_for_their_slices(weights, rows):
+    x = weights[0]
+    for w in weights:
+        x = jnp.tanh(x @ w / 8)
+    return x, jnp.stack([jnp.sin(row) for row in rows[::-1]])
+
+
+@program((3, 1001))
+def cumulative_log_sums(x):
+    return lax.cumlogsumexp(x, 1), lax.cumlogsumexp(x, 1, reverse=True)
+
+
+@program((1_000_003,), (70_001, 5), (2, 300_007))
+def long_folds_of_prime_length(vector, tall, wide):
+    return jnp.abs(vector).sum(), vector.argmax(), tall.var(0), jnp.exp(wide).sum()
+
+
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_agrees_with_xla(kiln, tmp_path, name):
     function, given = PROGRAMS[name]
