@@ -29,5 +29,5 @@ const plan *jit_plan(const jit_lowered *lowered);
 kiln_status jit_print_plan(const jit_lowered *lowered, bytes *out, kiln_error *err);
 
 /* Appends one kernel, which defines kernel_symbol_of(its hash). Threads may emit together. */
-kiln_status jit_emit(const jit_lowered *lowered, size_t kernel, jit_format format, bytes *out,
+kiln_status jit_emit(const jit_lowered *lowered, size_t number, jit_format format, bytes *out,
                      kiln_error *err);

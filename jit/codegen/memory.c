@@ -99,10 +99,13 @@ static address find_address(emitter *em, buffer *b, expr index, bool as_offsets)
     expr atom = is_sum ? index->args[i] : index;
     int64_t scale = is_sum ? index->scales[i] : 1;
     bool varies = em->lanes.count > 1 && depends_on(atom, em->lanes.variable);
-    if (varies && atom->kind == EXPR_VARIABLE)
+    if (varies && atom->kind == EXPR_VARIABLE) {
       a.stride = scale;
-    else if (varies && (varies = lane_count(evaluate(em, narrowed(p, atom)).llvm) > 1))
-      as_offsets = true;
+    } else if (varies) {
+      /* A quotient can depend on the lanes' variable and yet be the same in all of them. */
+      varies = lane_count(evaluate(em, narrowed(p, atom)).llvm) > 1;
+      as_offsets |= varies;
+    }
     *(varies ? &varying : &uniform) = index_add(p, varies ? varying : uniform, scale, atom);
   }
   int depth = 0;

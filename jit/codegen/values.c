@@ -161,7 +161,7 @@ static bool narrows_an_index(expr e) {
 
 static value emit_operation(emitter *em, expr e) {
   if (e->kind == EXPR_APPLY && narrows_an_index(e)) return emit_index(em, e->args[0], KILN_I32);
-  LLVMValueRef args[3];
+  LLVMValueRef args[3] = {0};
   int depth = evaluate_together(em, e->args, e->num_args, args);
   if (e->kind == EXPR_APPLY) return (value){emit_elementwise(em->unit, &e->op, args), depth};
   return (value){emit_multiply_add(em->unit, args[0], args[1], args[2]), depth};

@@ -1,5 +1,6 @@
 /* Element-wise nodes and their simplifications. Every rule keeps NaN, infinities and the sign of
  * zero, and returns something no larger than what it was asked for. */
+#include <assert.h>
 #include <math.h>
 
 #include "base/hash.h"
@@ -33,9 +34,10 @@ static bool is_splat(const node *n, scalar value) {
   return n->kind == NODE_SPLAT && (scalar)n->value == value;
 }
 
-static node *fold_splats(graph *g, const scalar_op *op, kiln_type type, node *const *operands) {
+static node *fold_splats(graph *g, const scalar_op *op, kiln_type type, node *const *operands,
+                         int count) {
   scalar values[3];
-  for (int i = 0; i < op_arity(op->code); i++) {
+  for (int i = 0; i < count; i++) {
     if (operands[i]->kind != NODE_SPLAT) return NULL;
     values[i] = (scalar)operands[i]->value;
   }
@@ -70,62 +72,69 @@ static node *simplify_binary(graph *g, opcode code, node *a, node *b) {
   }
 }
 
-static node *simplify(graph *g, const scalar_op *op, node *const *operands) {
+static node *simplify_select(node *predicate, node *on_true, node *on_false) {
+  if (predicate->kind == NODE_SPLAT) return predicate->value ? on_true : on_false;
+  return on_true == on_false ? on_true : NULL;
+}
+
+static node *simplify(graph *g, const scalar_op *op, node *const *operands, int count) {
   node *a = operands[0];
+  if (count == 2) return simplify_binary(g, op->code, a, operands[1]);
+  if (count == 3)
+    return op->code == OP_SELECT ? simplify_select(a, operands[1], operands[2]) : NULL;
   switch (op->code) {
   case OP_SQUARE: return graph_binary(g, OP_MULTIPLY, a, a);
   case OP_CONVERT:
   case OP_BITCAST_CONVERT: return op->operand == op->result ? a : NULL;
   case OP_NEGATE:
   case OP_NOT: return a->kind == NODE_MAP && a->op.code == op->code ? a->operands[0] : NULL;
-  case OP_SELECT:
-    if (a->kind == NODE_SPLAT) return operands[a->value ? 1 : 2];
-    return operands[1] == operands[2] ? operands[1] : NULL;
-  default: return op_arity(op->code) == 2 ? simplify_binary(g, op->code, a, operands[1]) : NULL;
+  default: return NULL;
   }
 }
 
-node *graph_map(graph *g, const scalar_op *op, node *const *operands) {
+node *graph_map(graph *g, const scalar_op *op, node *const *operands, int count) {
+  assert(count > 0 && count <= 3);
   kiln_type type = with_dtype(operands[0]->type, op->result);
-  node *simpler = fold_splats(g, op, type, operands);
-  if (!simpler) simpler = simplify(g, op, operands);
+  node *simpler = fold_splats(g, op, type, operands, count);
+  if (!simpler) simpler = simplify(g, op, operands, count);
   if (simpler) return simpler;
   return graph_intern(g, &(node){.kind = NODE_MAP,
                                  .type = type,
                                  .op = *op,
-                                 .num_operands = op_arity(op->code),
+                                 .num_operands = count,
                                  .operands = (node **)operands});
 }
 
-static node *map_to(graph *g, opcode code, kiln_dtype result, node *const *operands) {
-  kiln_dtype operand = operands[op_arity(code) - 1]->type.dtype;
-  return graph_map(g, &(scalar_op){.code = code, .operand = operand, .result = result}, operands);
+static node *map_to(graph *g, opcode code, kiln_dtype result, node *const *operands, int count) {
+  kiln_dtype operand = operands[count - 1]->type.dtype;
+  return graph_map(g, &(scalar_op){.code = code, .operand = operand, .result = result}, operands,
+                   count);
 }
 
 node *graph_unary(graph *g, opcode code, node *a) {
-  return map_to(g, code, a->type.dtype, (node *[3]){a});
+  return map_to(g, code, a->type.dtype, &a, 1);
 }
 
 node *graph_binary(graph *g, opcode code, node *a, node *b) {
-  return map_to(g, code, a->type.dtype, (node *[3]){a, b});
+  return map_to(g, code, a->type.dtype, (node *[]){a, b}, 2);
 }
 
 node *graph_compare(graph *g, comparison direction, node *a, node *b) {
   scalar_op op = {
       .code = OP_COMPARE, .operand = a->type.dtype, .result = KILN_BOOL, .direction = direction};
-  return graph_map(g, &op, (node *[3]){a, b});
+  return graph_map(g, &op, (node *[]){a, b}, 2);
 }
 
 node *graph_select(graph *g, node *predicate, node *on_true, node *on_false) {
-  return map_to(g, OP_SELECT, on_true->type.dtype, (node *[3]){predicate, on_true, on_false});
+  return map_to(g, OP_SELECT, on_true->type.dtype, (node *[]){predicate, on_true, on_false}, 3);
 }
 
 node *graph_convert(graph *g, node *a, kiln_dtype dtype) {
-  return map_to(g, OP_CONVERT, dtype, (node *[3]){a});
+  return map_to(g, OP_CONVERT, dtype, &a, 1);
 }
 
 node *graph_bitcast(graph *g, node *a, kiln_dtype dtype) {
-  return map_to(g, OP_BITCAST_CONVERT, dtype, (node *[3]){a});
+  return map_to(g, OP_BITCAST_CONVERT, dtype, &a, 1);
 }
 
 typedef struct image {
@@ -148,7 +157,7 @@ static node *apply(graph *g, node *n, node *const *actuals, table *images) {
   node *operands[3] = {0};
   for (int i = 0; i < n->num_operands; i++) operands[i] = apply(g, n->operands[i], actuals, images);
   known = NEW(g->arena, image);
-  *known = (image){n, graph_map(g, &n->op, operands)};
+  *known = (image){n, graph_map(g, &n->op, operands, n->num_operands)};
   table_add(g->arena, images, hash, known);
   return known->is;
 }

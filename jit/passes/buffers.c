@@ -6,6 +6,8 @@
  * A donated argument relates to its result as a carry does to its yield. */
 #include "jit/passes/buffers.h"
 
+#include <assert.h>
+
 #include "base/hash.h"
 #include "base/numbers.h"
 #include "jit/passes/fuse.h"
@@ -90,6 +92,7 @@ static void find_lifetimes(assigner *a, const scope *s) {
 }
 
 static void place(assigner *a, node *n, buffer *b) {
+  assert(b->id < a->busy_until.count && a->busy_until.items);
   n->buffer = b;
   a->busy_until.items[b->id] = max64(a->busy_until.items[b->id], a->lives[n->id].last_read);
 }

@@ -29,8 +29,8 @@ static expr iota_element(expr_pool *p, const node *n, const expr *at) {
 }
 
 static expr negated(expr_pool *p, expr e) {
-  return expr_apply(p, &(scalar_op){.code = OP_NEGATE, .operand = e->dtype, .result = e->dtype},
-                    &e);
+  return expr_apply(p, &(scalar_op){.code = OP_NEGATE, .operand = e->dtype, .result = e->dtype}, &e,
+                    1);
 }
 
 /* A product with another user stays rounded. Otherwise x * y - max(x * y) could come out above
@@ -44,15 +44,16 @@ static expr map_element(element_builder *b, const node *n, const expr *at, expr 
   expr args[3] = {0};
   for (int i = 0; i < n->num_operands; i++) args[i] = element_of(b, n->operands[i], at, guard);
   bool subtracts = n->op.code == OP_SUBTRACT;
-  if (!dtype_is_float(n->type.dtype) || !(subtracts || n->op.code == OP_ADD))
-    return expr_apply(p, &n->op, args);
+  if (n->num_operands != 2 || !dtype_is_float(n->type.dtype) ||
+      !(subtracts || n->op.code == OP_ADD))
+    return expr_apply(p, &n->op, args, n->num_operands);
   for (int i = 2; i--;) {
     if (!can_contract(n->operands[i], args[i])) continue;
     expr factor = args[i]->args[0], addend = args[!i];
     if (subtracts) *(i ? &factor : &addend) = negated(p, i ? factor : addend);
     return expr_multiply_add(p, factor, args[i]->args[1], addend);
   }
-  return expr_apply(p, &n->op, args);
+  return expr_apply(p, &n->op, args, n->num_operands);
 }
 
 void follow_axes(element_builder *b, const node *n, const expr *at, expr guard, expr *out) {

@@ -1,5 +1,6 @@
 #include "jit/passes/expr.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/hash.h"
@@ -29,10 +30,9 @@ expr expr_intern(expr_pool *p, const struct expr_node *description) {
     hash = hash_mix(hash, key.args[i]->id);
   }
   hash = hash_mix(hash, key.form);
-  for (const expr_pool *pool = p; pool; pool = pool->parent) {
-    expr known = table_find(&pool->interned, hash, same_expr, &key);
-    if (known) return known;
-  }
+  expr known = table_find(&p->interned, hash, same_expr, &key);
+  if (!known && p->parent) known = table_find(&p->parent->interned, hash, same_expr, &key);
+  if (known) return known;
   key.id = p->count++ + (p->parent ? p->parent->count : 0);
   key.args = COPY_ARRAY(p->arena, expr, key.args, key.num_args);
   if (key.scales) key.scales = COPY_ARRAY(p->arena, int64_t, key.scales, key.num_args);
@@ -101,22 +101,31 @@ static bool undoes_widening(const scalar_op *op, expr e) {
          e->op.code == OP_CONVERT && e->op.operand == KILN_I32;
 }
 
-static expr simplify(expr_pool *p, const scalar_op *op, const expr *args) {
-  int arity = op_arity(op->code), known = 0;
+static expr fold_constants(expr_pool *p, const struct expr_node *e) {
   scalar values[3];
-  for (; known < arity && args[known]->kind == EXPR_CONSTANT; known++)
-    values[known] = (scalar)args[known]->value;
-  if (known == arity) return expr_constant(p, op->result, scalar_apply(op, values));
-  if (op->code == OP_SELECT && known) return args[values[0] ? 1 : 2];
-  if (op->code == OP_CONVERT && op->operand == op->result) return args[0];
-  if (op->code == OP_CONVERT && undoes_widening(op, args[0])) return args[0]->args[0];
-  if (op->code == OP_AND && op->result == KILN_BOOL && (known || args[1]->kind == EXPR_CONSTANT))
-    return args[!known]->value ? args[known] : args[!known];
+  for (int i = 0; i < e->num_args; i++) {
+    if (e->args[i]->kind != EXPR_CONSTANT) return NULL;
+    values[i] = (scalar)e->args[i]->value;
+  }
+  return expr_constant(p, e->dtype, scalar_apply(&e->op, values));
+}
+
+static expr simplify(expr_pool *p, const struct expr_node *e) {
+  const scalar_op *op = &e->op;
+  expr a = e->args[0], b = e->args[e->num_args - 1];
+  assert(a && b);
+  if (op->code == OP_SELECT && a->kind == EXPR_CONSTANT) return e->args[a->value ? 1 : 2];
+  if (op->code == OP_CONVERT && op->operand == op->result) return a;
+  if (op->code == OP_CONVERT && undoes_widening(op, a)) return a->args[0];
+  if (op->code == OP_AND && op->result == KILN_BOOL) {
+    if (a->kind == EXPR_CONSTANT) return a->value ? b : a;
+    if (b->kind == EXPR_CONSTANT) return b->value ? a : b;
+  }
   if (op->code == OP_COMPARE && dtype_is_signed(op->operand)) {
-    int outcome = settled_comparison(op->direction, args[0], args[1]);
+    int outcome = settled_comparison(op->direction, a, b);
     if (outcome >= 0) return expr_constant(p, KILN_BOOL, (scalar)outcome);
   }
-  return NULL;
+  return fold_constants(p, e);
 }
 
 static void narrow_bounds(struct expr_node *e) {
@@ -134,31 +143,32 @@ static void narrow_bounds(struct expr_node *e) {
   }
 }
 
-expr expr_apply(expr_pool *p, const scalar_op *op, const expr *args) {
-  expr simpler = simplify(p, op, args);
-  if (simpler) return simpler;
+expr expr_apply(expr_pool *p, const scalar_op *op, const expr *args, int count) {
+  assert(count > 0 && count <= 3);
   struct expr_node e = unbounded(EXPR_APPLY, op->result);
   e.op = *op;
   e.args = args;
-  e.num_args = op_arity(op->code);
+  e.num_args = count;
+  expr simpler = simplify(p, &e);
+  if (simpler) return simpler;
   narrow_bounds(&e);
   return expr_intern(p, &e);
 }
 
 expr expr_binary(expr_pool *p, opcode code, expr a, expr b) {
   scalar_op op = {.code = code, .operand = a->dtype, .result = a->dtype};
-  return expr_apply(p, &op, (expr[3]){a, b});
+  return expr_apply(p, &op, (expr[]){a, b}, 2);
 }
 
 expr expr_convert(expr_pool *p, expr e, kiln_dtype dtype) {
   scalar_op op = {.code = OP_CONVERT, .operand = e->dtype, .result = dtype};
-  return expr_apply(p, &op, (expr[3]){e});
+  return expr_apply(p, &op, &e, 1);
 }
 
 expr expr_select(expr_pool *p, expr guard, expr on_true, expr on_false) {
   if (!guard) return on_true;
   scalar_op op = {.code = OP_SELECT, .operand = on_true->dtype, .result = on_true->dtype};
-  return expr_apply(p, &op, (expr[3]){guard, on_true, on_false});
+  return expr_apply(p, &op, (expr[]){guard, on_true, on_false}, 3);
 }
 
 expr expr_multiply_add(expr_pool *p, expr a, expr b, expr c) {

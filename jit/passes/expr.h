@@ -48,12 +48,13 @@ typedef struct expr_pool {
   uint32_t count;
 } expr_pool;
 
+/* No bit for -1, which stands for no variable. */
 static inline uint64_t variable_bit(int64_t variable) {
-  return UINT64_C(1) << variable;
+  return variable >= 0 && variable < 64 ? UINT64_C(1) << variable : 0;
 }
 
 static inline bool depends_on(expr e, int64_t variable) {
-  return e && (e->variables & variable_bit(variable));
+  return e->variables & variable_bit(variable);
 }
 
 static inline bool is_division(expr e) {
@@ -74,7 +75,7 @@ expr expr_intern(expr_pool *p, const struct expr_node *description);
 expr expr_constant(expr_pool *p, kiln_dtype dtype, scalar value);
 expr expr_formal(expr_pool *p, kiln_dtype dtype, int64_t position);
 expr expr_load(expr_pool *p, buffer *b, expr index, expr guard);
-expr expr_apply(expr_pool *p, const scalar_op *op, const expr *args);
+expr expr_apply(expr_pool *p, const scalar_op *op, const expr *args, int count);
 expr expr_binary(expr_pool *p, opcode code, expr a, expr b);
 expr expr_convert(expr_pool *p, expr e, kiln_dtype dtype);
 expr expr_select(expr_pool *p, expr guard, expr on_true, expr on_false);

@@ -3,6 +3,8 @@
  * all if recomputing it is cheaper than a trip through memory. Both are linear. */
 #include "jit/passes/fuse.h"
 
+#include <assert.h>
+
 #include "base/hash.h"
 #include "base/numbers.h"
 #include "jit/passes/cost.h"
@@ -87,6 +89,7 @@ static bool is_given(const node *n) {
 }
 
 static bool repeats_work(const node *n, const use *u) {
+  assert(u->root);
   bool shared_again = u->repeats <= FEW_REPEATS && n->elements >= LARGE_ELEMENTS;
   return u->several || u->root->scope != n->scope || (u->repeats > 1 && !shared_again);
 }

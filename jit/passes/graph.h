@@ -148,7 +148,7 @@ node *graph_branch(graph *g, node *index, scope *const *arms, int count);
 
 /* algebra.c: element-wise nodes. */
 
-node *graph_map(graph *g, const scalar_op *op, node *const *operands);
+node *graph_map(graph *g, const scalar_op *op, node *const *operands, int count);
 node *graph_unary(graph *g, opcode code, node *a);
 node *graph_binary(graph *g, opcode code, node *a, node *b);
 node *graph_compare(graph *g, comparison direction, node *a, node *b);

@@ -212,7 +212,7 @@ bool index_is_narrow(expr index) {
 static expr compare_with(expr_pool *p, comparison direction, expr a, int64_t bound) {
   scalar_op op = {
       .code = OP_COMPARE, .operand = a->dtype, .result = KILN_BOOL, .direction = direction};
-  return expr_apply(p, &op, (expr[3]){a, typed_constant(p, a->dtype, bound)});
+  return expr_apply(p, &op, (expr[]){a, typed_constant(p, a->dtype, bound)}, 2);
 }
 
 expr index_below(expr_pool *p, expr a, int64_t end) {

@@ -68,7 +68,7 @@ static stage *merge(expr_pool *p, const stage *earlier, const stage *later) {
 static bool merge_backward(expr_pool *p, task **before, size_t count, const stage *s) {
   for (size_t passed = 0; passed < count && passed <= LOOKBACK; passed++) {
     task *t = before[count - 1 - passed];
-    if (t->kind != TASK_STAGE) return false;
+    if (!t->stage) return false;
     if (can_merge(t->stage, s)) {
       t->stage = merge(p, t->stage, s);
       return true;

@@ -31,7 +31,7 @@ static expr rebuild(expr_pool *p, expr e, const expr *args) {
   case EXPR_QUOTIENT: return index_divide(p, args[0], e->value);
   case EXPR_REMAINDER: return index_modulo(p, args[0], e->value);
   case EXPR_LOAD: return expr_load(p, e->buffer, args[0], e->num_args > 1 ? args[1] : NULL);
-  case EXPR_APPLY: return expr_apply(p, &e->op, args);
+  case EXPR_APPLY: return expr_apply(p, &e->op, args, e->num_args);
   case EXPR_MULTIPLY_ADD: return expr_multiply_add(p, args[0], args[1], args[2]);
   case EXPR_CONSTANT:
   case EXPR_VARIABLE:

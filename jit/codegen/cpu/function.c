@@ -29,7 +29,7 @@ static void bind_buffers(emitter *em, const kernel *k) {
   int64_t passed = 0;
   for (size_t i = 0; i < k->buffers.count; i++) {
     const kernel_buffer *b = &k->buffers.items[i];
-    LLVMValueRef outside = is_passed_in(b) ? passed_pointer(em, passed++) : NULL, pointer = outside;
+    LLVMValueRef outside = is_passed_in(b) ? passed_pointer(em, passed++) : NULL, pointer;
     if (b->residence == IN_SCRATCH)
       pointer = element_pointer(em, KILN_U8, LLVMGetParam(em->function, PARAMETER_SCRATCH),
                                 index_value(em, (int64_t)b->scratch_offset));

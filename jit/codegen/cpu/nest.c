@@ -5,6 +5,8 @@
  * common is then the same expression, and is emitted once. */
 #include "jit/codegen/cpu/nest.h"
 
+#include <assert.h>
+
 #include "base/numbers.h"
 
 typedef struct nest {
@@ -64,12 +66,16 @@ static int count_copies(const nest *n, int first, int end) {
 static rewriter copy_of_body(const nest *n, int count, int copy) {
   expr_pool *p = n->em->exprs;
   rewriter r = {.pool = p};
-  for (int v = count; v--; copy /= n->copies[v]) {
+  for (int v = count; v--;) {
+    int copies = n->copies[v];
+    assert(copies > 0);
+    int position = copy % copies;
+    copy /= copies;
     if (v == n->how->lane_variable) continue;
     expr variable = stage_variable(p, n->stage, v), base = variable;
     LLVMValueRef start = n->em->variables[v].llvm;
     if (LLVMIsAConstantInt(start)) base = index_constant(p, LLVMConstIntGetSExtValue(start));
-    rewriter_replace(&r, variable, index_offset(p, base, copy % n->copies[v]));
+    rewriter_replace(&r, variable, index_offset(p, base, position));
   }
   return r;
 }

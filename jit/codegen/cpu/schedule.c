@@ -33,13 +33,13 @@ static int operation_cost(const scalar_op *op, int lanes) {
 
 static int access_cost(expr index, bool is_write, int variable, int lanes) {
   int64_t stride = 0;
-  if (variable >= 0 && !index_stride(index, variable, &stride)) return 3 * lanes;
+  if (!index_stride(index, variable, &stride)) return 3 * lanes;
   if (stride == 0 || stride == 1) return 1;
   return !is_write && llabs(stride) <= 4 ? 3 * (int)llabs(stride) : 2 * lanes + is_write * lanes;
 }
 
 static int expr_cost(expr e, int variable, int width) {
-  int lanes = variable >= 0 && depends_on(e, variable) ? width : 1;
+  int lanes = depends_on(e, variable) ? width : 1;
   switch (e->kind) {
   case EXPR_APPLY: return operation_cost(&e->op, lanes);
   case EXPR_MULTIPLY_ADD: return 1;
@@ -111,7 +111,7 @@ static bool folds_in_any_order(const stage *s) {
 
 static bool can_take_lanes(const problem *p, int variable) {
   const stage *s = p->stage;
-  return p->extents[variable] > 1 && !depends_on(s->guard, variable) &&
+  return p->extents[variable] > 1 && !(s->guard && depends_on(s->guard, variable)) &&
          (variable < s->parallel || folds_in_any_order(s));
 }
 
@@ -233,15 +233,15 @@ static void split_accumulators(const problem *p, schedule *how, allowance *left)
 schedule plain_schedule(const stage *s) {
   schedule how = {.lane_variable = -1, .transposed_variable = -1, .partials = 1};
   for (int v = 0; v < s->rank; v++) {
-    how.order[v] = (int8_t)v;
+    how.order[v] = (uint8_t)v;
     how.steps[v] = 1;
   }
   return how;
 }
 
 void move_lanes_innermost(const stage *s, schedule *how) {
-  for (int v = how->lane_variable; v < s->rank - 1; v++) how->order[v] = (int8_t)(v + 1);
-  how->order[s->rank - 1] = (int8_t)how->lane_variable;
+  for (int v = how->lane_variable; v < s->rank - 1; v++) how->order[v] = (uint8_t)(v + 1);
+  how->order[s->rank - 1] = (uint8_t)how->lane_variable;
 }
 
 static double bytes_touched(const problem *p) {
@@ -259,7 +259,7 @@ static double bytes_touched(const problem *p) {
 schedule choose_schedule(const stage *s, const int64_t *extents, const target *t) {
   problem p = {s, extents, register_width(s, t)};
   schedule how = plain_schedule(s);
-  int body, candidate_body;
+  int body, candidate_body = 0;
   double cost = nest_cost(&p, -1, &body);
   /* A few elements stay scalar: moving them between lanes would cost more than it saves. */
   bool stays_scalar = points_of(&p) <= TINY_EXTENT && cost <= BODY_BUDGET;

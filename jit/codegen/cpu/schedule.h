@@ -5,8 +5,8 @@
 #include "jit/passes/stage.h"
 
 typedef struct schedule {
-  int8_t order[MAX_VARIABLES]; /* outermost first; with folds, the parallel variables lead */
-  int lane_variable;           /* -1 for scalar code */
+  uint8_t order[MAX_VARIABLES]; /* outermost first; with folds, the parallel variables lead */
+  int lane_variable;            /* -1 for scalar code */
   /* How far each loop advances at a time: the lanes of the lane variable, and for any other, the
    * copies of the body that are interleaved. A power of two, unless it is the whole extent. */
   int steps[MAX_VARIABLES];

@@ -31,7 +31,7 @@ static node *expand_elementwise(graph *g, const ir_op *op, node *const *in) {
   node *operands[3] = {0};
   for (int i = 0; i < op->num_operands; i++)
     operands[i] = in[i]->type.rank == type.rank ? in[i] : graph_broadcast(g, in[i], type);
-  return graph_map(g, &op->scalar, operands);
+  return graph_map(g, &op->scalar, operands, op->num_operands);
 }
 
 static kiln_status expand_op(expander *x, const ir_op *op, node *const *in, node **out) {
