@@ -1,5 +1,6 @@
 #include "base/flags.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -8,35 +9,71 @@
 #include "base/pool.h"
 #include "kiln/context.h"
 
-typedef enum flag_kind { FLAG_SWITCH, FLAG_COUNT, FLAG_TEXT } flag_kind;
+typedef enum flag_kind { FLAG_SWITCH, FLAG_COUNT, FLAG_SIZE, FLAG_CHOICE, FLAG_TEXT } flag_kind;
 
 typedef struct flag {
-  kiln_flag_info info;
+  kiln_flag_info info; /* a choice's value_name lists its words: "strict|lazy|async" */
   size_t offset;
   flag_kind kind;
   int32_t most; /* of a count, which starts at 1 */
 } flag;
 
+#define FIELD(name, of_kind) .offset = offsetof(flags, name), .kind = (of_kind)
+
 static const flag definitions[] = {
+    {{"background-compiles", "N", "Most compiles that run at once in the background (default: 2)"},
+     FIELD(background_compiles, FLAG_COUNT),
+     .most = 64},
+    {{"cache-device-types", "TYPES",
+      "Use the disk cache only for these, such as CPU (default: all)"},
+     FIELD(cache_device_types, FLAG_TEXT)},
+    {{"cache-dir", "DIR", "Keep the disk cache here (default: $XDG_CACHE_HOME/kiln)"},
+     FIELD(cache_dir, FLAG_TEXT)},
+    {{"cache-lease-ms", "MS", "Longest wait for another process's compile (default: 60000)"},
+     FIELD(cache_lease_ms, FLAG_COUNT),
+     .most = INT32_MAX},
+    {{"cache-max-bytes", "SIZE", "Most bytes in the disk cache, such as 500M (default: 2G)"},
+     FIELD(cache_max_bytes, FLAG_SIZE)},
+    {{"cache-max-files", "N", "Most entries in the disk cache (default: 200000)"},
+     FIELD(cache_max_files, FLAG_COUNT),
+     .most = INT32_MAX},
+    {{"cache-read-only", NULL, "Read the disk cache, but never change it"},
+     FIELD(cache_read_only, FLAG_SWITCH)},
+    {{"cache-trust-dir", NULL, "Use the cache directory even if other users can write to it"},
+     FIELD(cache_trust_dir, FLAG_SWITCH)},
+    {{"compile-policy", "strict|lazy|async", "When a run compiles what it lacks (default: strict)"},
+     FIELD(compile_policy, FLAG_CHOICE)},
     {{"cpu-device-count", "N", "Split the CPUs into N devices (default: 1)"},
-     offsetof(flags, cpu_device_count),
-     FLAG_COUNT,
-     1024},
+     FIELD(cpu_device_count, FLAG_COUNT),
+     .most = 1024},
+    {{"explain-misses", NULL, "Say on the standard error why each compile was needed"},
+     FIELD(explain_misses, FLAG_SWITCH)},
+    {{"memory-cache-max-bytes", "SIZE", "Most bytes of cached code in memory (default: 1G)"},
+     FIELD(memory_cache_max_bytes, FLAG_SIZE)},
+    {{"memory-cache-max-mappings", "N", "Most memory mappings for cached code (default: 16384)"},
+     FIELD(memory_cache_max_mappings, FLAG_COUNT),
+     .most = INT32_MAX},
     {{"no-cache", NULL, "Compile on every request, and keep nothing"},
-     offsetof(flags, no_cache),
-     FLAG_SWITCH,
-     0},
+     FIELD(no_cache, FLAG_SWITCH)},
+    {{"no-disk-cache", NULL, "Cache in memory alone"}, FIELD(no_disk_cache, FLAG_SWITCH)},
+    {{"require-cached", NULL, "Fail rather than compile"}, FIELD(require_cached, FLAG_SWITCH)},
     {{"target", "TARGET", "Compile for this CPU level, such as x86-64-v3 (default: host)"},
-     offsetof(flags, target),
-     FLAG_TEXT,
-     0},
+     FIELD(target, FLAG_TEXT)},
     {{"threads", "N", "Threads for each CPU device (default: one for each CPU that it may use)"},
-     offsetof(flags, threads),
-     FLAG_COUNT,
-     POOL_MAX_THREADS},
+     FIELD(threads, FLAG_COUNT),
+     .most = POOL_MAX_THREADS},
+    {{"trace", "FILE", "Write the cache's events there as Chrome trace JSON"},
+     FIELD(trace, FLAG_TEXT)},
 };
 
-static const flags defaults = {.cpu_device_count = 1, .target = "host"};
+static const flags defaults = {.cpu_device_count = 1,
+                               .target = "host",
+                               .memory_cache_max_bytes = INT64_C(1) << 30,
+                               .memory_cache_max_mappings = 16384,
+                               .cache_max_bytes = INT64_C(2) << 30,
+                               .cache_max_files = 200000,
+                               .cache_lease_ms = 60000,
+                               .background_compiles = 2};
 
 const kiln_flag_info *kiln_flag_at(size_t index) {
   return index < COUNT_OF(definitions) ? &definitions[index].info : NULL;
@@ -91,6 +128,32 @@ static kiln_status set_count(const flag *f, const char *value, int32_t *field, k
   return KILN_OK;
 }
 
+/* size = digits ["K" | "M" | "G" | "T"] */
+static kiln_status set_size(const flag *f, const char *value, int64_t *field, kiln_error *err) {
+  static const char units[] = "KMGT";
+  size_t digits = strspn(value, "0123456789");
+  const char *unit = value[digits] ? strchr(units, toupper((unsigned char)value[digits])) : NULL;
+  int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+  long long count = strtoll(value, NULL, 10);
+  if (count < 1 || count >= INT64_MAX >> shift || value[digits + (unit != NULL)])
+    return FAIL(err, KILN_INVALID_ARGUMENT,
+                "--%s takes a positive size such as 4096, 64K, 500M or 2G, not '%s'", f->info.name,
+                value);
+  *field = (int64_t)count << shift;
+  return KILN_OK;
+}
+
+static kiln_status set_choice(const flag *f, const char *value, int32_t *field, kiln_error *err) {
+  const char *word = f->info.value_name;
+  for (*field = 0; *word; ++*field) {
+    size_t length = strcspn(word, "|");
+    if (length == strlen(value) && !strncmp(word, value, length)) return KILN_OK;
+    word += length + (word[length] == '|');
+  }
+  return FAIL(err, KILN_INVALID_ARGUMENT, "--%s takes %s, not '%s'", f->info.name,
+              f->info.value_name, value);
+}
+
 static kiln_status set_text(const flag *f, const char *value, char *field, kiln_error *err) {
   size_t size = strlen(value) + 1;
   if (size > FLAG_TEXT_BYTES)
@@ -114,7 +177,10 @@ static kiln_status apply(flags *values, const char *setting, kiln_error *err) {
   if (!value || !*value)
     return FAIL(err, KILN_INVALID_ARGUMENT, "--%s needs a value: write --%s=%s", f->info.name,
                 f->info.name, f->info.value_name);
-  return f->kind == FLAG_COUNT ? set_count(f, value, field, err) : set_text(f, value, field, err);
+  if (f->kind == FLAG_COUNT) return set_count(f, value, field, err);
+  if (f->kind == FLAG_SIZE) return set_size(f, value, field, err);
+  if (f->kind == FLAG_CHOICE) return set_choice(f, value, field, err);
+  return set_text(f, value, field, err);
 }
 
 static const char blanks[] = " \t\r\n";

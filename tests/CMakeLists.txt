@@ -7,6 +7,8 @@ function(kiln_test name)
   add_executable(${folder}_${name} ${name}.c ${TEST_SOURCES})
   target_link_libraries(${folder}_${name} PRIVATE ${TEST_USES} PkgConfig::CMOCKA)
   add_test(NAME ${folder}/${name} COMMAND ${folder}_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${folder}/${name} PROPERTIES
+                       ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/${name}-cache)
 endfunction()
 
 foreach(folder base devices jit/ir jit/llvm jit/codegen cache launcher random)

@@ -1,6 +1,8 @@
 /* What a context owns. Programs and tensors each keep theirs alive. */
 #pragma once
 
+#include "base/events.h"
+#include "base/flags.h"
 #include "base/refcount.h"
 #include "base/target.h"
 #include "cache/cache.h"
@@ -12,13 +14,17 @@ struct kiln_context {
   target target; /* of every CPU device */
   digest target_digest;
   bool no_cache;
+  events *events;
+  struct miss_log *miss_log; /* NULL unless misses are to be explained */
   cache *cache;
+  struct disk *disk; /* NULL if there is no disk tier */
   loader *loader;
   device_ids *ids;
   int num_devices;
   device **devices;    /* by id */
   frame_stock *frames; /* by id */
   refcount holders;
+  flags flags;
 };
 
 static inline kiln_context *context_retain(kiln_context *context) {

@@ -30,7 +30,8 @@ TEST(every_listed_flag_can_be_set) {
   size_t count = 0;
   for (const kiln_flag_info *info; (info = kiln_flag_at(count)); count++) {
     char setting[100];
-    snprintf(setting, sizeof setting, "--%s%s", info->name, info->value_name ? "=1" : "");
+    const char *last_choice = info->value_name ? strrchr(info->value_name, '|') : NULL;
+    snprintf(setting, sizeof setting, "--%s=%s", info->name, last_choice ? last_choice + 1 : "1");
     assert_ok(read_one(setting, &err));
   }
   assert_true(count >= 4);
@@ -51,6 +52,14 @@ TEST(switches_take_truth_values) {
     assert_ok(read_one(settings[i], &err));
     assert_int_equal(values.no_cache, i % 2);
   }
+}
+
+TEST(sizes_take_units_and_choices_take_words) {
+  assert_ok(read_environment(
+      "--cache-max-bytes=3g --memory-cache-max-bytes=1000 --compile-policy=lazy", &err));
+  assert_int_equal(values.cache_max_bytes, INT64_C(3) << 30);
+  assert_int_equal(values.memory_cache_max_bytes, 1000);
+  assert_int_equal(values.compile_policy, POLICY_LAZY);
 }
 
 TEST(quotes_group_words_in_the_environment) {
@@ -77,6 +86,13 @@ TEST(mistakes_are_explained) {
       {"--threads=1025", "not '1025'"},
       {"--threads=99999999999999999999999", "from 1 to"},
       {"--no-cache=maybe", "true or false, not 'maybe'"},
+      {"--cache-max-bytes=0", "a positive size"},
+      {"--cache-max-bytes=-1", "not '-1'"},
+      {"--cache-max-bytes=G", "not 'G'"},
+      {"--cache-max-bytes=1.5G", "not '1.5G'"},
+      {"--cache-max-bytes=1KK", "not '1KK'"},
+      {"--cache-max-bytes=9999999T", "not '9999999T'"},
+      {"--compile-policy=laz", "takes strict|lazy|async, not 'laz'"},
       {NULL, "flag 0 is NULL"},
   };
   for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -86,11 +102,11 @@ TEST(mistakes_are_explained) {
 }
 
 TEST(long_text_is_refused) {
-  char text[2000];
-  snprintf(text, sizeof text, "--target=%01900d", 0);
-  assert_refused(read_one(text, &err), KILN_INVALID_ARGUMENT, "longer than 255");
+  char text[10000];
+  snprintf(text, sizeof text, "--target=%09000d", 0);
+  assert_refused(read_one(text, &err), KILN_INVALID_ARGUMENT, "longer than 4095");
   assert_refused(read_environment(text, &err), KILN_INVALID_ARGUMENT, "too long");
-  snprintf(text, sizeof text, "--%01900d", 0);
+  snprintf(text, sizeof text, "--%09000d", 0);
   assert_refused(read_one(text, &err), KILN_INVALID_ARGUMENT, "unknown flag");
 }
 
@@ -100,6 +116,7 @@ int main(void) {
       cmocka_unit_test(every_listed_flag_can_be_set),
       cmocka_unit_test(the_api_overrides_the_environment_and_the_last_repeat_wins),
       cmocka_unit_test(switches_take_truth_values),
+      cmocka_unit_test(sizes_take_units_and_choices_take_words),
       cmocka_unit_test(quotes_group_words_in_the_environment),
       cmocka_unit_test(mistakes_are_explained),
       cmocka_unit_test(long_text_is_refused),
