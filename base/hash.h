@@ -16,6 +16,12 @@ static inline bool digest_equal(digest a, digest b) {
   return a.low == b.low && a.high == b.high;
 }
 
+/* 32 hexadecimal digits, the high half first. */
+typedef struct digest_text {
+  char text[33];
+} digest_text;
+digest_text digest_name(digest d);
+
 uint64_t hash_bytes(const void *data, size_t size);
 
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value) {

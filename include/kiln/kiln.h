@@ -15,6 +15,7 @@
 #define KILN_KILN_H
 
 #include "kiln/context.h"
+#include "kiln/events.h"
 #include "kiln/launch.h"
 #include "kiln/program.h"
 #include "kiln/status.h"
