@@ -4,6 +4,7 @@ foreach(function malloc calloc realloc aligned_alloc posix_memalign free)
   target_link_options(test_allocations INTERFACE LINKER:--wrap=${function})
 endforeach()
 
+kiln_test(events USES kiln_base test_allocations)
 kiln_test(flags USES kiln_base)
 kiln_test(memory USES kiln_base test_allocations)
 kiln_test(pool USES kiln_base test_allocations)
