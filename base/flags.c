@@ -29,7 +29,7 @@ static const flag definitions[] = {
      FIELD(cache_device_types, FLAG_TEXT)},
     {{"cache-dir", "DIR", "Keep the disk cache here (default: $XDG_CACHE_HOME/kiln)"},
      FIELD(cache_dir, FLAG_TEXT)},
-    {{"cache-lease-ms", "MS", "Longest wait for another process's compile (default: 60000)"},
+    {{"cache-lease-ms", "MS", "Take over a compile that is silent this long (default: 30000)"},
      FIELD(cache_lease_ms, FLAG_COUNT),
      .most = INT32_MAX},
     {{"cache-max-bytes", "SIZE", "Most bytes in the disk cache, such as 500M (default: 2G)"},
@@ -72,7 +72,7 @@ static const flags defaults = {.cpu_device_count = 1,
                                .memory_cache_max_mappings = 16384,
                                .cache_max_bytes = INT64_C(2) << 30,
                                .cache_max_files = 200000,
-                               .cache_lease_ms = 60000,
+                               .cache_lease_ms = 30000,
                                .background_compiles = 2};
 
 const kiln_flag_info *kiln_flag_at(size_t index) {

@@ -34,6 +34,21 @@ void shared_table_add(shared_table *t, uint64_t hash, void *entry) {
   t->count++;
 }
 
+/* Later entries of the run move back into the gap, so that no tombstones gather. */
+void shared_table_remove(shared_table *t, uint64_t hash, const void *entry) {
+  shared_slots *slots = t->slots;
+  size_t mask = slots->mask, gap = hash & mask;
+  while (slots->at[gap].entry != entry) gap = (gap + 1) & mask;
+  for (size_t i = (gap + 1) & mask; slots->at[i].entry; i = (i + 1) & mask) {
+    if (((i - slots->at[i].hash) & mask) < ((i - gap) & mask)) continue;
+    slots->at[gap].hash = slots->at[i].hash;
+    slots->at[gap].entry = slots->at[i].entry;
+    gap = i;
+  }
+  slots->at[gap].entry = NULL;
+  t->count--;
+}
+
 void shared_table_free(shared_table *t, void (*release)(void *entry)) {
   shared_slots *slots = t->slots;
   for (size_t i = 0; release && i < capacity(slots); i++)

@@ -1,6 +1,6 @@
-/* A hash table of pointers that any number of threads read with no lock while one adds to it.
- * Entries carry their own keys. A reader may miss an entry that is being added, so a miss is
- * confirmed under the lock that orders the writers. */
+/* A hash table of pointers that any number of threads read with no lock while one changes it.
+ * Entries carry their own keys. A reader may miss an entry during a change, so a miss is confirmed
+ * under the lock that orders the writers. */
 #pragma once
 
 #include <stdatomic.h>
@@ -14,7 +14,7 @@ typedef struct shared_slots {
   struct shared_slots *outgrown; /* kept, since a reader may still be there */
   size_t mask;
   struct shared_slot {
-    uint64_t hash;
+    _Atomic uint64_t hash;
     void *_Atomic entry;
   } at[];
 } shared_slots;
@@ -40,6 +40,8 @@ static inline void *shared_table_find(const shared_table *t, uint64_t hash,
 /* Makes room for one shared_table_add, which then cannot fail. */
 kiln_status shared_table_reserve(shared_table *t, kiln_error *err);
 void shared_table_add(shared_table *t, uint64_t hash, void *entry);
+/* The entry is in the table. Readers that began earlier may still come upon it. */
+void shared_table_remove(shared_table *t, uint64_t hash, const void *entry);
 
 /* Gives each entry to `release`, unless that is NULL. */
 void shared_table_free(shared_table *t, void (*release)(void *entry));

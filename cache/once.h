@@ -26,6 +26,7 @@ typedef struct once_waiter {
 typedef struct once {
   atomic_bool done;
   once_waiter *waiters; /* the first to come does the work */
+  kiln_error *failure;  /* a lasting one; the cell's owner frees it */
 } once;
 
 /* If true, all that the work wrote is visible. */
@@ -33,8 +34,9 @@ static inline bool once_is_done(const once *cell) {
   return atomic_load_explicit(&cell->done, memory_order_acquire);
 }
 
-/* Runs `work` unless it has succeeded before. If another thread is running it, waits and returns
- * that run's outcome. After a failure the next caller tries again. */
+/* Runs `work` unless its outcome is known. If another thread is running it, waits and returns that
+ * run's outcome. A failure that lies in the program or in kiln lasts. After one that may pass, such
+ * as a lack of memory, the next caller tries again. */
 kiln_status once_run(once *cell, waiting_room *room,
                      kiln_status (*work)(void *state, kiln_error *err), void *state,
                      kiln_error *err);

@@ -1,7 +1,18 @@
+# Cache keys cover these sources, so that no build runs code that another generated.
+set(patterns include base devices jit cache launcher)
+list(TRANSFORM patterns REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/*.[ch]")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+add_custom_command(OUTPUT sources_hash.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DSOURCES=${sources}"
+          -DOUTPUT=sources_hash.c -P ${CMAKE_CURRENT_SOURCE_DIR}/sources_hash.cmake
+  DEPENDS ${sources} sources_hash.cmake VERBATIM)
+
 kiln_layer(kiln_launcher
   SOURCES core/arguments.c core/artifact.c core/binding.c core/compile.c core/context.c
-          core/execute.c core/frames.c core/launch.c core/load.c core/program.c core/signature.c
-          core/tensor.c
+          core/description.c core/estimate.c core/execute.c core/explain.c core/fallback.c
+          core/frames.c core/interface.c core/kernels.c core/keys.c core/launch.c core/load.c
+          core/lookup.c core/maintenance.c core/program.c core/signature.c core/stored.c
+          core/tensor.c ${CMAKE_CURRENT_BINARY_DIR}/sources_hash.c
   USES kiln_cache kiln_compiler kiln_devices kiln_ir kiln_llvm)
 
 # Both public libraries hold one object: every layer linked together, with the hidden symbols made

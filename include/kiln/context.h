@@ -25,6 +25,8 @@ typedef struct kiln_context_options {
 
 KILN_API kiln_status kiln_context_create(const kiln_context_options *options, kiln_context **out,
                                          kiln_error *err);
+/* The last release, of the context or of what was made from it, waits for background compiles.
+ * Under the async policy, let that happen before the process exits. */
 KILN_API void kiln_context_release(kiln_context *context);
 
 /* The library owns every `_info` struct, and later releases may append fields to them. */

@@ -21,8 +21,9 @@ typedef struct kiln_compile_options {
   size_t num_donated;
 } kiln_compile_options;
 
-/* Compiles `program` or finds it in the cache. Threads that ask for one signature together cause
- * one compile. The code is unloaded when the cache and every holder have let go of it. */
+/* Compiles `program` or finds it in the cache, whatever --compile-policy says. Threads and
+ * processes that ask for one signature together cause one compile. Under --require-cached a miss is
+ * KILN_NOT_FOUND. The code is unloaded when the cache and every holder have let go of it. */
 KILN_API kiln_status kiln_compile(const kiln_program *program, const kiln_compile_options *options,
                                   kiln_executable **out, kiln_error *err);
 KILN_API void kiln_executable_release(kiln_executable *executable);
@@ -32,7 +33,7 @@ typedef struct kiln_executable_info {
   kiln_device_id device;
   const char *mode;  /* "launch" */
   const char *path;  /* "direct" */
-  const char *cache; /* "compiled", "memory", or "none" if the cache is off */
+  const char *cache; /* "compiled", "memory", "disk", or "none" if the cache is off */
   size_t clusters;
   size_t kernels;         /* distinct ones */
   size_t temporary_bytes; /* planned for each launch in flight */
@@ -65,7 +66,8 @@ typedef struct kiln_call {
 KILN_API kiln_status kiln_launch(const kiln_executable *executable, const kiln_call *call,
                                  kiln_error *err);
 
-/* kiln_compile, kiln_launch and kiln_executable_release in one cheaper call. */
+/* kiln_compile, kiln_launch and kiln_executable_release in one cheaper call, whose hits do not make
+ * threads contend. Under a lazy or async --compile-policy, a miss may be interpreted instead. */
 KILN_API kiln_status kiln_run(const kiln_program *program, const kiln_compile_options *options,
                               const kiln_call *call, kiln_error *err);
 

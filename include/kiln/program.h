@@ -18,7 +18,8 @@ typedef struct kiln_program_options {
   const char *entry;     /* the default is "main", or else the only public function */
 } kiln_program_options;
 
-/* Reads StableHLO text, in pretty or generic form. `source` need not end in NUL. */
+/* Reads StableHLO text, in pretty or generic form. `source` need not end in NUL. Text that the disk
+ * cache knows is parsed only if a later call needs its ops. */
 KILN_API kiln_status kiln_program_create(kiln_context *context, const void *source, size_t size,
                                          const kiln_program_options *options, kiln_program **out,
                                          kiln_error *err);

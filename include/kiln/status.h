@@ -14,7 +14,7 @@ typedef enum kiln_status {
   KILN_INVALID_ARGUMENT = 1, /* a wrong call, flag, name or input */
   KILN_INVALID_PROGRAM = 2,  /* a syntax or type error */
   KILN_UNSUPPORTED = 3,      /* valid, but beyond what kiln does */
-  KILN_NOT_FOUND = 4,        /* no such device or function */
+  KILN_NOT_FOUND = 4,        /* no such device, function or cached code */
   KILN_OUT_OF_MEMORY = 5,
   KILN_IO_ERROR = 6,
   KILN_INTERNAL = 7, /* a fault in kiln or LLVM */

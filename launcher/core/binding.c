@@ -18,9 +18,9 @@ COLD static kiln_status refuse_counts(const binding *b, kiln_error *err) {
     return FAIL(err, KILN_INVALID_ARGUMENT,
                 "@%s takes %zu argument%s, but got %zu input%s (JAX drops unused arguments, unless "
                 "jit has keep_unused=True)",
-                p->entry->name, p->num_arguments, plural(p->num_arguments), inputs, plural(inputs));
-  return FAIL(err, KILN_INVALID_ARGUMENT, "@%s has %zu result%s, but got %zu output%s",
-              p->entry->name, p->num_results, plural(p->num_results), outputs, plural(outputs));
+                p->name, p->num_arguments, plural(p->num_arguments), inputs, plural(inputs));
+  return FAIL(err, KILN_INVALID_ARGUMENT, "@%s has %zu result%s, but got %zu output%s", p->name,
+              p->num_results, plural(p->num_results), outputs, plural(outputs));
 }
 
 kiln_status binding_read_call(binding *b, const kiln_call *call, kiln_error *err) {

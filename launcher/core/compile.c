@@ -8,10 +8,12 @@
 #include "jit/llvm/targets.h"
 #include "launcher/core/arguments.h"
 #include "launcher/core/artifact.h"
+#include "launcher/core/kernels.h"
 
 /* One run of the compiler, and all that it owns. */
 typedef struct compilation {
   const signature *signature;
+  compile_job *job; /* NULL if it only prints */
   float_mode callers_mode;
   int32_t *fates, *donations; /* for each argument */
   jit_lowered *lowered;
@@ -46,11 +48,26 @@ static kiln_status lower(compilation *c, const target *t, kiln_error *err) {
   if (!c->fates || !c->donations) return FAIL_NO_MEMORY(err);
   TRY(signature_pair_donations(s, c->fates, err));
   for (size_t i = 0; i < count; i++) c->donations[i] = (int32_t)max64(c->fates[i], -1);
-  jit_request request = {
-      .entry = s->program->entry, .target = t, .donations = s->num_donated ? c->donations : NULL};
+  jit_request request = {.target = t, .donations = s->num_donated ? c->donations : NULL};
+  TRY(program_function(s->program, &request.entry, err));
   jit_lowered *lowered;
   TRY(jit_lower(&request, &lowered, err));
   c->lowered = lowered;
+  return KILN_OK;
+}
+
+static kiln_status make_kernel(compilation *c, size_t kernel, bytes *out, kiln_error *err) {
+  if (!c->job) {
+    TRY(jit_emit(c->lowered, kernel, c->format, out, err));
+    return bytes_check(out, err);
+  }
+  stored_renew(c->job->visit);
+  kernel_request request = {.context = c->signature->program->context,
+                            .lowered = c->lowered,
+                            .kernel = kernel,
+                            .replaces = c->job->replaces_kernels};
+  TRY(kernel_obtain(&request, out, err));
+  if (!request.was_compiled) c->job->reused_kernels = true;
   return KILN_OK;
 }
 
@@ -58,10 +75,7 @@ static void emit_kernel(void *state, int64_t kernel) {
   compilation *c = state;
   if (c->failed) return;
   kiln_error failure;
-  bytes *out = &c->kernels[kernel];
-  if (jit_emit(c->lowered, (size_t)kernel, c->format, out, &failure) == KILN_OK &&
-      bytes_check(out, &failure) == KILN_OK)
-    return;
+  if (make_kernel(c, (size_t)kernel, &c->kernels[kernel], &failure) == KILN_OK) return;
   if (!atomic_exchange(&c->failed, true)) c->failure = failure;
 }
 
@@ -70,7 +84,10 @@ static kiln_status emit_kernels(compilation *c, jit_format format, kiln_error *e
   c->format = format;
   c->kernels = calloc(count + 1, sizeof *c->kernels);
   if (!c->kernels) return FAIL_NO_MEMORY(err);
-  pool_run_in_order(c->signature->device->pool, (int64_t)count, emit_kernel, c);
+  if (c->job && c->job->on_one_thread)
+    for (size_t i = 0; i < count; i++) emit_kernel(c, (int64_t)i);
+  else
+    pool_run_in_order(c->signature->device->pool, (int64_t)count, emit_kernel, c);
   return c->failed ? FAIL(err, c->failure.status, "%s", c->failure.message) : KILN_OK;
 }
 
@@ -83,9 +100,10 @@ static kiln_status build(compilation *c, artifact *out, kiln_error *err) {
   return artifact_pack(&contents, c->kernels, out, err);
 }
 
-kiln_status compile_artifact(const signature *s, artifact *out, kiln_error *err) {
+kiln_status compile_artifact(compile_job *job, artifact *out, kiln_error *err) {
   compilation c;
-  begin(&c, s);
+  begin(&c, job->visit->signature);
+  c.job = job;
   kiln_status status = build(&c, out, err);
   end(&c);
   return status;
@@ -93,7 +111,9 @@ kiln_status compile_artifact(const signature *s, artifact *out, kiln_error *err)
 
 static kiln_status print_stage(compilation *c, const target *t, const char *stage, bytes *out,
                                kiln_error *err) {
-  if (!strcmp(stage, "ir")) return ir_print(c->signature->program->module, out, err);
+  const ir_function *entry;
+  TRY(program_function(c->signature->program, &entry, err));
+  if (!strcmp(stage, "ir")) return ir_print(entry->module, out, err);
   bool is_plan = !strcmp(stage, "plan"), is_llvm = !strcmp(stage, "llvm");
   if (!is_plan && !is_llvm && strcmp(stage, "asm") != 0)
     return FAIL(err, KILN_INVALID_ARGUMENT, "unknown stage '%s': expected ir, plan, llvm or asm",

@@ -2,16 +2,20 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
+#include "cache/disk.h"
 #include "devices/cpu/cpu.h"
 #include "jit/llvm/targets.h"
 #include "launcher/core/arguments.h"
+#include "launcher/core/explain.h"
+#include "launcher/core/keys.h"
 
 static kiln_status choose_target(kiln_context *context, const char *name, kiln_error *err) {
   TRY(target_resolve(name, &context->target, err));
-  if (!target_runs_on_host(&context->target))
-    return FAIL(err, KILN_INVALID_ARGUMENT, "this CPU cannot run code for --target=%s", name);
-  context->target_digest = digest_of(&context->target, sizeof context->target);
+  context->runs_target = target_runs_on_host(&context->target);
+  context->build = key_of_build();
+  context->key_base = key_of_target(context->build, &context->target);
   return KILN_OK;
 }
 
@@ -47,19 +51,78 @@ static kiln_status open_devices(kiln_context *context, const flags *settings, ki
   return KILN_OK;
 }
 
+static void report_warning(void *hub, const char *message) {
+  REPORT(hub, KILN_EVENT_WARNING, .message = message);
+}
+
+static void report_eviction(void *hub, store_key key, uint64_t size) {
+  (void)size;
+  REPORT(hub, KILN_EVENT_DISK_EVICTION, .key = &key.digest);
+}
+
+static void report_damage(void *hub, store_key key) {
+  REPORT(hub, KILN_EVENT_DAMAGE, .key = &key.digest);
+}
+
+/* `list` is words with commas between them, and an empty one lists everything. */
+static bool is_listed(const char *word, const char *list) {
+  if (!*list) return true;
+  for (size_t length; *list; list += length + (list[length] == ',')) {
+    length = strcspn(list, ",");
+    if (length == strlen(word) && !strncasecmp(list, word, length)) return true;
+  }
+  return false;
+}
+
+static kiln_status open_disk(kiln_context *context, const flags *settings, kiln_error *err) {
+  if (settings->no_cache || settings->no_disk_cache) return KILN_OK;
+  disk_options options = {
+      .directory = settings->cache_dir,
+      .caps = {.files = settings->cache_max_files, .bytes = settings->cache_max_bytes},
+      .read_only = settings->cache_read_only,
+      .trusted = settings->cache_trust_dir,
+      .lease_timeout_ms = settings->cache_lease_ms,
+      .observer = {report_warning, report_eviction, report_damage, context->events}};
+  TRY(disk_open(&options, &context->disk, err));
+  if (is_listed(context->devices[0]->info.type, settings->cache_device_types))
+    context->store = disk_store(context->disk);
+  return KILN_OK;
+}
+
+static kiln_status open_memory(kiln_context *context, const flags *settings, kiln_error *err) {
+  cache_options options = {.num_ordinals = context->num_devices, .events = context->events};
+  if (!settings->no_cache)
+    options.bounds =
+        (footprint){settings->memory_cache_max_bytes, settings->memory_cache_max_mappings};
+  return cache_create(&options, &context->cache, err);
+}
+
+/* Putting a compile off makes sense only if it may happen, and its outcome be kept and run. */
+static kiln_status choose_policy(kiln_context *context, const flags *settings, kiln_error *err) {
+  if (settings->compile_policy == POLICY_STRICT || settings->require_cached || settings->no_cache ||
+      !context->runs_target)
+    return KILN_OK;
+  TRY(policy_create(settings->compile_policy, &context->policy, err));
+  if (settings->compile_policy != POLICY_ASYNC) return KILN_OK;
+  return background_create(settings->background_compiles, &context->background, err);
+}
+
 static kiln_status fill(kiln_context *context, const kiln_context_options *given, kiln_error *err) {
   kiln_context_options options;
   TRY(options_read(given, &options, sizeof options, err));
-  flags settings;
-  TRY(flags_read(options.flags, options.num_flags, &settings, err));
+  flags *settings = &context->flags;
+  TRY(flags_read(options.flags, options.num_flags, settings, err));
   device_name base;
   TRY(read_base_name(options.base_name, &base, err));
-  TRY(choose_target(context, settings.target, err));
+  TRY(choose_target(context, settings->target, err));
+  TRY(events_create(settings->trace, &context->events, err));
+  if (settings->explain_misses) TRY(miss_log_create(&context->miss_log, err));
   TRY(ids_create(&base, &context->ids, err));
-  TRY(open_devices(context, &settings, err));
+  TRY(open_devices(context, settings, err));
   TRY(loader_create(&context->loader, err));
-  context->no_cache = settings.no_cache;
-  return cache_create(context->num_devices, !context->no_cache, &context->cache, err);
+  TRY(open_memory(context, settings, err));
+  TRY(open_disk(context, settings, err));
+  return choose_policy(context, settings, err);
 }
 
 kiln_status kiln_context_create(const kiln_context_options *options, kiln_context **out,
@@ -79,13 +142,18 @@ kiln_status kiln_context_create(const kiln_context_options *options, kiln_contex
 
 void kiln_context_release(kiln_context *context) {
   if (!context || !refcount_release(&context->holders)) return;
+  background_free(context->background); /* first, since its work uses all the rest */
+  policy_free(context->policy);
   cache_free(context->cache);
+  disk_close(context->disk);
   if (context->loader) loader_free(context->loader);
   for (int id = 0; id < context->num_devices; id++) {
     frames_close(&context->frames[id]);
     context->devices[id]->driver->destroy(context->devices[id]);
   }
   ids_free(context->ids);
+  miss_log_free(context->miss_log);
+  events_free(context->events);
   free(context->frames);
   free(context->devices);
   free(context);

@@ -5,26 +5,32 @@
 #include "base/flags.h"
 #include "base/refcount.h"
 #include "base/target.h"
+#include "cache/background.h"
 #include "cache/cache.h"
+#include "cache/policy.h"
+#include "cache/store.h"
 #include "devices/ids.h"
 #include "jit/llvm/loader.h"
 #include "launcher/core/frames.h"
 
 struct kiln_context {
-  target target; /* of every CPU device */
-  digest target_digest;
-  bool no_cache;
+  target target;    /* of every CPU device */
+  bool runs_target; /* or else the context can only fill the disk cache */
+  digest build, key_base;
   events *events;
   struct miss_log *miss_log; /* NULL unless misses are to be explained */
   cache *cache;
-  struct disk *disk; /* NULL if there is no disk tier */
+  struct disk *disk;      /* NULL if there is no disk tier */
+  store *store;           /* the disk's, unless the devices' type is not to use it */
+  policy *policy;         /* NULL if every miss is compiled at once */
+  background *background; /* NULL unless the policy is async */
   loader *loader;
   device_ids *ids;
   int num_devices;
   device **devices;    /* by id */
   frame_stock *frames; /* by id */
-  refcount holders;
   flags flags;
+  refcount holders;
 };
 
 static inline kiln_context *context_retain(kiln_context *context) {

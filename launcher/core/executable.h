@@ -20,11 +20,15 @@ typedef struct direct_executable {
   frame_stock *frames;
   frame_layout frame;
   loaded_code *code;
+  footprint footprint; /* apart from the artifact's */
   kernel_function *kernels[];
 } direct_executable;
 
 /* `source` was compiled from `program` or its like, and must outlive the executable. */
 kiln_status executable_load(const kiln_program *program, device *d, const artifact *source,
+                            direct_executable **out, kiln_error *err);
+/* The same without linking, for an executable that is only described. */
+kiln_status executable_open(const kiln_program *program, device *d, const artifact *source,
                             direct_executable **out, kiln_error *err);
 void executable_unload(direct_executable *e);
 

@@ -90,7 +90,7 @@ kiln_status executable_launch(const direct_executable *e, const kiln_program *pr
   char *frame = e->frame.size <= sizeof on_stack ? on_stack : frames_take(e->frames, e->frame.size);
   if (!frame)
     return FAIL(err, KILN_OUT_OF_MEMORY, "out of memory: @%s needs %zu bytes of temporaries",
-                program->entry->name, e->frame.size);
+                program->name, e->frame.size);
   kiln_status status = launch_in(frame, e, &b, err);
   if (frame != on_stack) frames_return(e->frames, frame);
   return status;

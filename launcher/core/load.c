@@ -1,7 +1,10 @@
 /* From an artifact, fresh or cached, to an executable. */
 #include "launcher/core/executable.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/numbers.h"
 #include "base/types.h"
@@ -29,28 +32,17 @@ static const int32_t *fates_if_any(const artifact_contents *contents) {
   return NULL;
 }
 
-static kiln_status link_kernels(direct_executable *e, loader *l, const artifact *source,
-                                kiln_error *err) {
-  size_t count = e->plan.num_kernels;
-  kernel_object *objects = calloc(count + 1, sizeof *objects);
-  if (!objects) return FAIL_NO_MEMORY(err);
-  for (size_t i = 0; i < count; i++) objects[i] = artifact_object(source, i);
-  kiln_status status = loader_load(l, objects, count, e->kernels, &e->code, err);
-  free(objects);
-  return status;
-}
-
-kiln_status executable_load(const kiln_program *program, device *d, const artifact *source,
+kiln_status executable_open(const kiln_program *program, device *d, const artifact *source,
                             direct_executable **out, kiln_error *err) {
   artifact_contents contents;
   TRY(artifact_unpack(source, &contents, err));
   const plan *p = &contents.plan;
   if (contents.num_arguments != program->num_arguments ||
       contents.num_results != program->num_results)
-    return FAIL(err, KILN_INTERNAL, "the artifact is not that of @%s", program->entry->name);
+    return FAIL(err, KILN_INTERNAL, "the artifact is not that of @%s", program->name);
   if (p->temporary_bytes > MAX_TENSOR_BYTES || p->scratch_bytes > MAX_TENSOR_BYTES)
     return FAIL(err, KILN_OUT_OF_MEMORY, "out of memory: @%s needs over 64 TiB of temporaries",
-                program->entry->name);
+                program->name);
   direct_executable *e = malloc(sizeof *e + p->num_kernels * sizeof *e->kernels);
   if (!e) return FAIL_NO_MEMORY(err);
   *e = (direct_executable){.plan = *p,
@@ -58,6 +50,39 @@ kiln_status executable_load(const kiln_program *program, device *d, const artifa
                            .device = d,
                            .frames = &program->context->frames[d->info.id],
                            .frame = lay_out_frame(program, p, d->info.threads)};
+  *out = e;
+  return KILN_OK;
+}
+
+/* The linker gives each object whole pages: one mapping for its code and one for its data. */
+static void add_footprint(footprint *total, kernel_object object) {
+  int64_t page = sysconf(_SC_PAGESIZE);
+  total->bytes += round_up((int64_t)object.size, page) + page;
+  total->mappings += 2;
+}
+
+static kiln_status link_kernels(direct_executable *e, loader *l, const artifact *source,
+                                kiln_error *err) {
+  size_t count = e->plan.num_kernels;
+  kernel_object *objects = calloc(count + 1, sizeof *objects);
+  if (!objects) return FAIL_NO_MEMORY(err);
+  for (size_t i = 0; i < count; i++) {
+    objects[i] = artifact_object(source, i);
+    add_footprint(&e->footprint, objects[i]);
+  }
+  kiln_error failure;
+  kiln_status status = loader_load(l, objects, count, e->kernels, &e->code, &failure);
+  free(objects);
+  if (status == KILN_OK) return KILN_OK;
+  /* Only LLVM's words tell a lack of memory, which may pass, from a bad object. */
+  if (strstr(failure.message, strerror(ENOMEM))) status = KILN_OUT_OF_MEMORY;
+  return FAIL(err, status, "%s", failure.message);
+}
+
+kiln_status executable_load(const kiln_program *program, device *d, const artifact *source,
+                            direct_executable **out, kiln_error *err) {
+  direct_executable *e;
+  TRY(executable_open(program, d, source, &e, err));
   kiln_status status = link_kernels(e, program->context->loader, source, err);
   if (status == KILN_OK)
     *out = e;

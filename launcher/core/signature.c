@@ -34,7 +34,7 @@ static kiln_status put_donations(key_writer *w, const signature *s, kiln_error *
     size_t argument = s->donated[i];
     if (argument >= s->program->num_arguments)
       return FAIL(err, KILN_INVALID_ARGUMENT, "cannot donate argument %zu: @%s has only %zu",
-                  argument, s->program->entry->name, s->program->num_arguments);
+                  argument, s->program->name, s->program->num_arguments);
     int64_t donation[] = {(int64_t)argument, s->program->values[argument].alias};
     digest term = digest_of(donation, sizeof donation);
     sum = (digest){sum.low + term.low, sum.high + term.high};
@@ -71,7 +71,7 @@ kiln_status signature_form(const kiln_program *program, const kiln_compile_optio
   key_writer w;
   w.count = 0;
   put(&w, program->digest.low, program->digest.high);
-  put(&w, context->target_digest.low, context->target_digest.high);
+  put(&w, context->key_base.low, context->key_base.high);
   TRY(put_donations(&w, out, err));
   put_shapes(&w, out);
   out->key = finish(&w);

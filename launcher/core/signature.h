@@ -11,7 +11,7 @@ typedef struct signature {
   const size_t *donated; /* the caller's list */
   size_t num_donated;
   bool has_identity_shapes;
-  digest key; /* of the signature and the device's target; names and ordinals do not enter */
+  digest key; /* of the signature and the context's key base; names and ordinals do not enter */
 } signature;
 
 /* Allocates nothing. The signature borrows `program` and what `options` points to. */

@@ -3,7 +3,8 @@
 
 static kiln_status create_with(const char *flag, const char *base_name, kiln_error *err) {
   kiln_context_release(context);
-  kiln_context_options options = {sizeof options, &flag, 1, base_name};
+  const char *settings[] = {cache_dir_flag(), flag};
+  kiln_context_options options = {sizeof options, settings, COUNT_OF(settings), base_name};
   return kiln_context_create(&options, &context, err);
 }
 
@@ -33,7 +34,7 @@ TEST(the_base_name_completes_device_names) {
   assert_null(context);
 }
 
-TEST(a_target_must_be_one_that_the_host_runs) {
+TEST(code_is_refused_for_a_target_that_the_host_cannot_run) {
 #if defined(__x86_64__)
   const char *own = "--target=x86-64", *foreign = "--target=aarch64";
 #else
@@ -41,7 +42,10 @@ TEST(a_target_must_be_one_that_the_host_runs) {
 #endif
   assert_ok(create_with(own, NULL, &err));
   assert_string_equal(kiln_device_at(context, 0)->target, strchr(own, '=') + 1);
-  assert_refused(create_with(foreign, NULL, &err), KILN_INVALID_ARGUMENT, "cannot run");
+  USE_CONTEXT(foreign);
+  kiln_executable *e;
+  assert_refused(kiln_compile(parse(ADD_PROGRAM), NULL, &e, &err), KILN_INVALID_ARGUMENT,
+                 "cannot run");
   assert_refused(create_with("--target=z80", NULL, &err), KILN_INVALID_ARGUMENT, "z80");
 }
 
@@ -198,7 +202,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       WITH_CONTEXT(devices_are_listed_and_found),
       WITH_CONTEXT(the_base_name_completes_device_names),
-      WITH_CONTEXT(a_target_must_be_one_that_the_host_runs),
+      WITH_CONTEXT(code_is_refused_for_a_target_that_the_host_cannot_run),
       WITH_CONTEXT(a_program_lists_its_arguments_and_results),
       WITH_CONTEXT(a_bad_program_is_refused_by_file_and_entry),
       WITH_CONTEXT(a_tensor_copies_its_type_and_data),

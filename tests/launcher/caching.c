@@ -116,7 +116,7 @@ TEST(code_is_unloaded_when_its_last_holder_lets_go) {
     kiln_executable_release(e);
     assert_int_equal(generated_code_bytes() > before, cached);
   }
-  tear_down(NULL);
+  release_everything();
   assert_int_equal(generated_code_bytes(), before);
 }
 

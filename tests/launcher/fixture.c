@@ -1,5 +1,7 @@
 #include "tests/launcher/fixture.h"
 
+#include <ftw.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 const kiln_type f32x8 = {KILN_F32, 1, (const int64_t[]){8}};
@@ -20,21 +22,42 @@ static struct holding *new_holding(void) {
   return &holdings[num_holdings++];
 }
 
+static char directory[256];
+
+const char *cache_dir_flag(void) {
+  static char flag[sizeof directory + 16];
+  snprintf(flag, sizeof flag, "--cache-dir=%s", directory);
+  return flag;
+}
+
+static int remove_inner(const char *path, const struct stat *status, int type, struct FTW *at) {
+  (void)status, (void)type;
+  return at->level ? remove(path) : 0;
+}
+
+void empty_cache_dir(void) {
+  assert_int_equal(nftw(directory, remove_inner, 8, FTW_DEPTH | FTW_PHYS), 0);
+}
+
 void use_context(const char *const *settings) {
-  kiln_context_options options = {.struct_size = sizeof options, .flags = settings};
-  while (settings[options.num_flags]) options.num_flags++;
+  const char *all[16] = {cache_dir_flag()};
+  kiln_context_options options = {.struct_size = sizeof options, .flags = all, .num_flags = 1};
+  while (*settings) all[options.num_flags++] = *settings++;
   kiln_context_release(context);
   assert_ok(kiln_context_create(&options, &context, &err));
 }
 
 int set_up(__attribute__((unused)) void **state) {
   unsetenv("KILN_FLAGS");
+  const char *temporary = getenv("TMPDIR");
+  snprintf(directory, sizeof directory, "%s/kiln-XXXXXX", temporary ? temporary : "/tmp");
+  assert_non_null(mkdtemp(directory));
   USE_CONTEXT("--threads=3", "--cpu-device-count=2");
   return 0;
 }
 
 /* Oldest first, so that every test also shows that handles keep alive what they need. */
-int tear_down(__attribute__((unused)) void **state) {
+void release_everything(void) {
   kiln_context_release(context);
   context = NULL;
   for (size_t i = 0; i < num_holdings; i++) {
@@ -43,7 +66,21 @@ int tear_down(__attribute__((unused)) void **state) {
     kiln_tensor_release(holdings[i].tensor);
   }
   num_holdings = 0;
-  return 0;
+}
+
+int tear_down(__attribute__((unused)) void **state) {
+  release_everything();
+  empty_cache_dir();
+  return remove(directory);
+}
+
+const char *doubling(int length) {
+  static _Thread_local char text[256];
+  snprintf(text, sizeof text,
+           "func.func @main(%%x: tensor<%dxf32>) -> tensor<%dxf32> {\n"
+           "  %%0 = stablehlo.add %%x, %%x : tensor<%dxf32>\n  return %%0 : tensor<%dxf32>\n}",
+           length, length, length, length);
+  return text;
 }
 
 kiln_program *parse(const char *text) {
@@ -56,6 +93,10 @@ kiln_executable *compile(const kiln_program *program, const kiln_compile_options
   struct holding *h = new_holding();
   assert_ok(kiln_compile(program, options, &h->executable, &err));
   return h->executable;
+}
+
+const char *tier_of(const char *text, const kiln_compile_options *options) {
+  return kiln_executable_describe(compile(parse(text), options))->cache;
 }
 
 kiln_tensor *adopt(kiln_tensor *tensor) {

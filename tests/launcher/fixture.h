@@ -35,16 +35,28 @@ extern const kiln_type f32x8, matrix;
 /* The one that the rest use. */
 extern kiln_context *context;
 
-/* `settings` is flags, up to a NULL. */
+/* Each test has a disk cache of its own, which starts empty. */
+const char *cache_dir_flag(void);
+void empty_cache_dir(void);
+
+/* `settings` is flags, up to a NULL. A new context on the same disk is like a new process. */
 void use_context(const char *const *settings);
 #define USE_CONTEXT(...) use_context((const char *[]){__VA_ARGS__, NULL})
 
+void release_everything(void);
 int set_up(void **state);
 int tear_down(void **state);
 #define WITH_CONTEXT(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
+#define COUNT(kind) kiln_event_count(context, KILN_EVENT_##kind)
+
+/* Returns x + x for `length` floats. The text is valid until the thread's next call. */
+const char *doubling(int length);
+
 kiln_program *parse(const char *text);
 kiln_executable *compile(const kiln_program *program, const kiln_compile_options *options);
+/* Parses and compiles, and says which tier answered. */
+const char *tier_of(const char *text, const kiln_compile_options *options);
 kiln_tensor *wrap(kiln_type type, void *data);
 kiln_tensor *adopt(kiln_tensor *tensor);
 

@@ -43,9 +43,13 @@ static kiln_status release_all(kiln_status status) {
   return status;
 }
 
+static const char no_extra_flag[] = "--compile-policy=strict";
+static const char *extra_flag = no_extra_flag;
+
 /* One thread, so that the allocations come in the same order each time. */
 static kiln_status prepare(const char *text, kiln_error *err) {
-  kiln_context_options options = {sizeof options, (const char *[]){"--threads=1"}, 1, NULL};
+  const char *settings[] = {"--threads=1", cache_dir_flag(), extra_flag};
+  kiln_context_options options = {sizeof options, settings, COUNT_OF(settings), NULL};
   TRY(kiln_context_create(&options, &held.context, err));
   TRY(kiln_program_create(held.context, text, strlen(text), NULL, &held.program, err));
   static const float zeros[SIDE * SIDE];
@@ -78,7 +82,12 @@ static kiln_status interpret_and_print(kiln_error *err) {
 
 static kiln_status (*scenario)(kiln_error *err);
 
-static kiln_status play_scenario(kiln_error *err) {
+static kiln_status start_cold(kiln_error *err) {
+  empty_cache_dir();
+  return release_all(scenario(err));
+}
+
+static kiln_status start_warm(kiln_error *err) {
   return release_all(scenario(err));
 }
 
@@ -87,14 +96,44 @@ TEST(each_allocation_may_fail) {
                                                     interpret_and_print};
   for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
     scenario = scenarios[i];
-    fail_each_allocation(play_scenario);
+    fail_each_allocation(start_cold);
+    fail_each_allocation(start_warm);
   }
+}
+
+/* One spelling hits through the other's link, and then is evicted by a second signature. */
+static kiln_status respell_and_evict(kiln_error *err) {
+  empty_cache_dir();
+  TRY(release_all(launch_with_donation(err)));
+  extra_flag = "--memory-cache-max-mappings=2";
+  kiln_status status = prepare(" " SUM_AND_DIFFERENCE(""), err);
+  extra_flag = no_extra_flag;
+  if (status == KILN_OK) status = kiln_compile(held.program, DONATING(0), &held.executable, err);
+  if (status == KILN_OK)
+    status = kiln_run(held.program, NULL, CALL(held.inputs, held.outputs), err);
+  return release_all(status);
+}
+
+static kiln_status run_in_the_meantime(kiln_error *err) {
+  empty_cache_dir();
+  extra_flag = "--compile-policy=async";
+  kiln_status status = prepare(SUM_AND_DIFFERENCE(""), err);
+  extra_flag = no_extra_flag;
+  if (status == KILN_OK)
+    status = kiln_run(held.program, DONATING(1), CALL(held.inputs, held.outputs), err);
+  return release_all(status);
+}
+
+TEST(each_allocation_may_fail_around_links_evictions_and_the_background) {
+  fail_each_allocation(respell_and_evict);
+  fail_each_allocation(run_in_the_meantime);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
       WITH_CONTEXT(a_launch_with_all_its_outputs_allocates_nothing),
       WITH_CONTEXT(each_allocation_may_fail),
+      WITH_CONTEXT(each_allocation_may_fail_around_links_evictions_and_the_background),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

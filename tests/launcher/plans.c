@@ -112,8 +112,9 @@ TEST(a_short_artifact_or_another_version_is_refused) {
 static artifact compile_for(const char *text, kiln_device_id id) {
   signature s;
   artifact compiled;
+  store_visit visit = {.signature = &s};
   assert_ok(signature_form(parse(text), ON_DEVICE(id), &s, &err));
-  assert_ok(compile_artifact(&s, &compiled, &err));
+  assert_ok(compile_artifact(&(compile_job){.visit = &visit}, &compiled, &err));
   return compiled;
 }
 

@@ -143,15 +143,29 @@ static kiln_status open_context(const char *target, bool is_serial, kiln_context
   return kiln_context_create(&options, out, err);
 }
 
+static bool runs_here(const char *flag) {
+  static const char nothing[] = "func.func @main() {\n  return\n}";
+  kiln_context *context;
+  kiln_program *empty;
+  kiln_executable *executable;
+  assert_ok(open_context(flag, true, &context, &err));
+  assert_ok(kiln_program_create(context, nothing, strlen(nothing), NULL, &empty, &err));
+  bool runs = kiln_compile(empty, NULL, &executable, NULL) == KILN_OK;
+  kiln_executable_release(executable);
+  kiln_program_release(empty);
+  kiln_context_release(context);
+  return runs;
+}
+
 /* A target that this CPU cannot run is replaced by the host, so that a seed means the same target
  * wherever that exists. */
 static machine open_machine(const char *flag) {
   machine m = {.flag = flag};
-  if (open_context(flag, false, &m.threaded, NULL) != KILN_OK) {
+  if (!runs_here(flag)) {
     print_message("%s does not run here\n", flag);
     m.flag = "--target=host";
-    assert_ok(open_context(m.flag, false, &m.threaded, &err));
   }
+  assert_ok(open_context(m.flag, false, &m.threaded, &err));
   assert_ok(open_context(m.flag, true, &m.serial, &err));
   return m;
 }
@@ -192,7 +206,7 @@ TEST(compiled_code_agrees_with_the_interpreter) {
 /* The comparison can fail, and the tolerances are tight enough to show an error of 0.02. */
 TEST(a_wrong_element_is_noticed) {
   kiln_context *context;
-  assert_ok(kiln_context_create(NULL, &context, &err));
+  assert_ok(open_context("--target=host", false, &context, &err));
   for (uint64_t seed = 0; seed < 30; seed++) {
     program p = program_generate((program_options){.seed = seed});
     outcome right, wrong;

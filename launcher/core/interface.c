@@ -1,0 +1,70 @@
+/* interface = header {value} {dimension} function's name {value's name}, each name ending in NUL */
+#include "launcher/core/interface.h"
+
+#include <string.h>
+
+#include "base/types.h"
+
+typedef struct packed_value {
+  int16_t dtype, rank;
+  int32_t alias;
+} packed_value;
+
+static kiln_value_info value_of(const ir_function *f, int index) {
+  int result = index - f->body.num_arguments;
+  if (result >= 0)
+    return (kiln_value_info){f->result_names[result], f->body.yields[result]->type, -1};
+  return (kiln_value_info){f->argument_names[index], f->body.arguments[index].type,
+                           f->aliases[index]};
+}
+
+static void put_name(const char *name, bytes *out) {
+  bytes_append(out, name, strlen(name) + 1);
+}
+
+kiln_status interface_write(const ir_function *entry, bytes *out, kiln_error *err) {
+  interface_header h = {.num_arguments = entry->body.num_arguments,
+                        .num_results = entry->body.num_yields};
+  TRY(ir_digest(entry, &h.program, err));
+  int count = entry->body.num_arguments + entry->body.num_yields;
+  for (int i = 0; i < count; i++) h.num_dims += value_of(entry, i).type.rank;
+  bytes_append(out, &h, sizeof h);
+  for (int i = 0; i < count; i++) {
+    kiln_value_info v = value_of(entry, i);
+    bytes_append(out, &(packed_value){v.type.dtype, v.type.rank, v.alias}, sizeof(packed_value));
+  }
+  for (int i = 0; i < count; i++) {
+    kiln_type type = value_of(entry, i).type;
+    if (type.rank) bytes_append(out, type.dims, type.rank * sizeof *type.dims);
+  }
+  put_name(entry->name, out);
+  for (int i = 0; i < count; i++) put_name(value_of(entry, i).name, out);
+  return bytes_check(out, err);
+}
+
+const interface_header *interface_open(const bytes *interface) {
+  const interface_header *h = (const interface_header *)interface->data;
+  size_t size = interface->size;
+  if (size < sizeof *h || h->num_arguments > size || h->num_results > size || h->num_dims > size)
+    return NULL;
+  size_t values = (h->num_arguments + h->num_results) * sizeof(packed_value);
+  return sizeof *h + values + h->num_dims * sizeof(int64_t) < size ? h : NULL;
+}
+
+const char *interface_read(const bytes *interface, kiln_value_info *values) {
+  const interface_header *h = (const interface_header *)interface->data;
+  size_t count = h->num_arguments + h->num_results;
+  const packed_value *packed = (const packed_value *)(h + 1);
+  const int64_t *dims = (const int64_t *)(packed + count), *dims_end = dims + h->num_dims;
+  const char *function = (const char *)dims_end, *name = function;
+  for (size_t i = 0; i < count; i++) {
+    name += strlen(name) + 1;
+    kiln_type type = {packed[i].dtype, packed[i].rank, dims};
+    if (name >= interface->data + interface->size || type.rank > dims_end - dims ||
+        type_check(type, NULL) != KILN_OK)
+      return NULL;
+    values[i] = (kiln_value_info){name, type, packed[i].alias};
+    dims += type.rank;
+  }
+  return function;
+}
