@@ -15,7 +15,7 @@
 
 typedef struct store store;
 
-/* These numbers are in files. A store keeps any kind up to 255, known to it or not. */
+/* These numbers are in files. A store keeps any kind from 1 to 255, known to it or not. */
 typedef enum entry_kind {
   ENTRY_PROGRAM = 1,  /* found by the hash of a program's raw bytes */
   ENTRY_ARTIFACT = 2, /* found by the canonical key */
@@ -26,6 +26,10 @@ typedef struct store_key {
   entry_kind kind;
   digest digest;
 } store_key;
+
+static inline bool store_key_equal(store_key a, store_key b) {
+  return a.kind == b.kind && digest_equal(a.digest, b.digest);
+}
 
 /* The description can be read without the payload. Either may be empty. In an entry that a store
  * gave out, both are from memory_allocate: take one over by setting its pointer to NULL. */
@@ -39,7 +43,7 @@ void store_entry_free(store_entry *entry);
 
 /* False, with *out zero, for a miss. A hit counts as a use. */
 bool store_get(store *s, store_key key, store_entry *out);
-/* Borrows `entry`, and replaces what the key had. False if it was not kept. */
+/* Borrows `entry`, and replaces what the key had. False if it may not have been kept. */
 bool store_put(store *s, store_key key, const store_entry *entry);
 
 /* The right to make one entry. It only saves work: two holders would still do no harm. Zero holds
@@ -77,9 +81,9 @@ typedef enum store_answer { STORE_HIT, STORE_MISS, STORE_DAMAGED } store_answer;
 /* What a claim found. */
 typedef struct lease_view {
   bool won;
-  bool is_dead;      /* only where that is certain */
-  uint64_t holder;   /* 0 if it has yet to sign */
-  uint64_t progress; /* changes with each renewal; never compared with a clock */
+  bool is_alive, is_dead; /* neither, where the store cannot tell */
+  uint64_t holder;        /* 0 if it has yet to sign */
+  uint64_t progress;      /* changes with each renewal; never compared with a clock */
 } lease_view;
 
 /* A lease is a series of records named by key and turn, so the one atomic step that it needs is
@@ -88,7 +92,8 @@ typedef struct store_ops {
   kiln_status (*get)(store *s, store_key key, store_entry *out, store_answer *answer,
                      kiln_error *err);
   kiln_status (*put)(store *s, store_key key, const store_entry *entry, kiln_error *err);
-  /* Creates the record of wanted->turn and sets wanted->handle, or else describes the record. */
+  /* Creates the record of wanted->turn and sets wanted->handle, or else describes the record.
+   * `view` arrives as this turn's last claim left it, or zero. */
   kiln_status (*claim)(lease *wanted, lease_view *view, kiln_error *err);
   void (*renew)(const lease *held, uint64_t progress);
   /* Removes the records of this turn and the earlier ones. */

@@ -1,0 +1,131 @@
+/* What all stores share: turning trouble into one warning, and waiting for a lease. */
+#include "cache/store.h"
+
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+
+enum {
+  NS_PER_MS = 1000000,
+  SIGNING_MS = 2000, /* a record that stays unsigned this long lost its maker */
+  LONGEST_PAUSE_MS = 50,
+  LONGEST_RENEWAL_GAP_MS = 250,
+};
+
+void store_entry_free(store_entry *entry) {
+  memory_free(entry->description, entry->description_size);
+  memory_free(entry->payload, entry->payload_size);
+  *entry = (store_entry){0};
+}
+
+void store_warn(store *s, const kiln_error *trouble) {
+  if (!atomic_exchange(&s->has_warned, true) && s->observer.warn)
+    s->observer.warn(s->observer.state, trouble->message);
+}
+
+uint64_t store_unique_number(void) {
+  static _Atomic uint64_t drawn;
+  uint64_t number;
+  if (getrandom(&number, sizeof number, GRND_NONBLOCK) != sizeof number)
+    number = hash_mix(hash_mix((uint64_t)clock_ns(), (uint64_t)getpid()), drawn++);
+  return number | 1;
+}
+
+static bool succeeds(store *s, kiln_status status, const kiln_error *err) {
+  if (status != KILN_OK) store_warn(s, err);
+  return status == KILN_OK;
+}
+
+static store_answer look_up(store *s, store_key key, store_entry *out) {
+  kiln_error err;
+  store_answer answer;
+  return succeeds(s, s->ops->get(s, key, out, &answer, &err), &err) ? answer : STORE_MISS;
+}
+
+bool store_get(store *s, store_key key, store_entry *out) {
+  *out = (store_entry){0};
+  if (!s) return false;
+  store_answer answer = look_up(s, key, out);
+  if (answer == STORE_DAMAGED && s->observer.damaged) s->observer.damaged(s->observer.state, key);
+  return answer == STORE_HIT;
+}
+
+bool store_put(store *s, store_key key, const store_entry *entry) {
+  kiln_error err;
+  return s && !s->read_only && succeeds(s, s->ops->put(s, key, entry, &err), &err);
+}
+
+/* One waiter's knowledge of one turn. Silence is timed on the waiter's own monotonic clock. */
+typedef struct watch {
+  lease_view view;
+  uint64_t first_holder;
+  int64_t changed_ns;
+} watch;
+
+typedef enum claim_outcome { CLAIM_WON, CLAIM_WAIT, CLAIM_NEXT_TURN, CLAIM_GIVE_UP } claim_outcome;
+
+static claim_outcome claim(lease *wanted, watch *w) {
+  store *s = wanted->store;
+  lease_view before = w->view, *view = &w->view;
+  kiln_error err;
+  if (!succeeds(s, s->ops->claim(wanted, view, &err), &err)) return CLAIM_GIVE_UP;
+  if (view->won) return CLAIM_WON;
+  if (view->is_dead) return CLAIM_NEXT_TURN;
+  /* The first holder let go. If it left no entry, then this one is unlikely to, and queueing for
+   * the same failure one at a time would only multiply the wait. */
+  if (!w->first_holder) w->first_holder = view->holder;
+  if (view->holder && view->holder != w->first_holder) return CLAIM_GIVE_UP;
+  if (view->holder != before.holder || view->progress != before.progress)
+    w->changed_ns = clock_ns();
+  int64_t patience_ms = min64(s->lease_timeout_ms, view->holder ? INT64_MAX : SIGNING_MS);
+  return clock_ms_since(w->changed_ns) > (double)patience_ms ? CLAIM_NEXT_TURN : CLAIM_WAIT;
+}
+
+/* In proportion to the wait so far, which it therefore lengthens by little. */
+static void pause_after(int64_t start_ns) {
+  int64_t ms = min64(1 + (int64_t)clock_ms_since(start_ns) / 16, LONGEST_PAUSE_MS);
+  nanosleep(&(struct timespec){.tv_nsec = ms * NS_PER_MS}, NULL);
+}
+
+bool store_get_or_lease(store *s, store_key key, store_entry *out, lease *held) {
+  *held = (lease){0};
+  if (store_get(s, key, out)) return true;
+  if (!s || s->read_only) return false;
+  int64_t start_ns = clock_ns();
+  lease wanted = {.store = s, .key = key, .holder = store_unique_number()};
+  for (watch w = {.changed_ns = start_ns};;) {
+    claim_outcome outcome = claim(&wanted, &w);
+    /* A holder puts before it releases, so only a look after the claim is conclusive. */
+    if (look_up(s, key, out) == STORE_HIT) {
+      if (outcome == CLAIM_WON) lease_release(&wanted);
+      return true;
+    }
+    switch (outcome) {
+    case CLAIM_WON: *held = wanted; return false;
+    case CLAIM_GIVE_UP: return false;
+    case CLAIM_WAIT: pause_after(start_ns); break;
+    case CLAIM_NEXT_TURN:
+      wanted.turn++;
+      w = (watch){.changed_ns = clock_ns()};
+      break;
+    }
+  }
+}
+
+void lease_renew(lease *held) {
+  store *s = held->store;
+  if (!s) return;
+  int64_t now_ns = clock_ns(), last_ns = held->renewed_ns;
+  int64_t gap_ms = min64(s->lease_timeout_ms / 8, LONGEST_RENEWAL_GAP_MS);
+  if (now_ns - last_ns >= gap_ms * NS_PER_MS &&
+      atomic_compare_exchange_strong(&held->renewed_ns, &last_ns, now_ns))
+    s->ops->renew(held, (uint64_t)now_ns);
+}
+
+void lease_release(lease *held) {
+  if (held->store) held->store->ops->release(held);
+  *held = (lease){0};
+}
