@@ -29,4 +29,4 @@ typedef struct event {
  * writes only a cache line of the calling thread's. */
 void events_report(events *hub, event e);
 
-#define REPORT(hub, ...) events_report(hub, (event){.kind = __VA_ARGS__})
+#define REPORT(hub, ...) events_report(hub, (event){__VA_ARGS__})

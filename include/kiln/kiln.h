@@ -14,6 +14,7 @@
 #ifndef KILN_KILN_H
 #define KILN_KILN_H
 
+#include "kiln/cache.h"
 #include "kiln/context.h"
 #include "kiln/events.h"
 #include "kiln/launch.h"

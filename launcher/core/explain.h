@@ -11,6 +11,12 @@ kiln_status miss_log_create(miss_log **out, kiln_error *err);
 /* Accepts NULL. */
 void miss_log_free(miss_log *log);
 
+/* In both, `described` is from description_write. */
+
+/* Appends one line. It reads the description of every entry on disk. */
+kiln_status explain_miss(const kiln_context *context, const bytes *described, bytes *out,
+                         kiln_error *err);
+
 /* Reports KILN_EVENT_MISS. If the context has a miss log, it also explains the miss there and on
- * the standard error. `description` is description_write's. */
-void explain_report_miss(const signature *s, const bytes *description);
+ * the standard error. */
+void explain_report_miss(const signature *s, const bytes *described);

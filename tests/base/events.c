@@ -37,7 +37,7 @@ TEST(a_listener_hears_only_its_kinds) {
   assert_ok(events_listen(hub, KILN_ALL_EVENTS, note, &all, &err));
   REPORT(hub, KILN_EVENT_COMPILE, .key = &(digest){2, 1}, .message = "why",
          .start_ns = clock_ns() - 500);
-  REPORT(hub, KILN_EVENT_MISS);
+  REPORT(hub, .kind = KILN_EVENT_MISS);
   assert_int_equal(compiles.heard, 1);
   assert_string_equal(compiles.text, "compile 00000000000000010000000000000002 why");
   assert_true(compiles.duration_ns >= 500);
@@ -76,7 +76,7 @@ static void *listen_and_hit(void *warnings) {
   meet(&arrived, THREADS);
   if (!atomic_exchange(&has_warned, true)) REPORT(hub, KILN_EVENT_WARNING, .message = "once");
   if (events_listen(hub, KILN_ALL_EVENTS, count, warnings, NULL) != KILN_OK) return NULL;
-  for (int i = 0; i < HITS; i++) REPORT(hub, KILN_EVENT_MEMORY_HIT);
+  for (int i = 0; i < HITS; i++) REPORT(hub, .kind = KILN_EVENT_MEMORY_HIT);
   return NULL;
 }
 
@@ -90,7 +90,7 @@ TEST(threads_lose_no_count_and_no_warning) {
 static kiln_status trace_an_event(kiln_error *err) {
   events *traced;
   TRY(events_create("/dev/null", &traced, err));
-  REPORT(traced, KILN_EVENT_MISS);
+  REPORT(traced, .kind = KILN_EVENT_MISS);
   events_free(traced);
   return KILN_OK;
 }
