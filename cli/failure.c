@@ -12,3 +12,7 @@ void describe_failure(kiln_error *err, const char *format, ...) {
   va_end(arguments);
   memcpy(err->message, message, strlen(message) + 1);
 }
+
+void print_failure(const kiln_error *err) {
+  fprintf(stderr, "kiln: %s\n", err->message);
+}

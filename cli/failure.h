@@ -21,6 +21,8 @@ void describe_failure(kiln_error *err, const char *format, ...)
 #define FAIL_USAGE(err, ...) FAIL(err, KILN_INVALID_ARGUMENT, __VA_ARGS__)
 #define FAIL_IO(err, ...) FAIL(err, KILN_IO_ERROR, __VA_ARGS__)
 
+void print_failure(const kiln_error *err);
+
 /* Yields `status`. If that is a failure, its message now starts with "subject: ". */
 static inline kiln_status about(const char *subject, kiln_status status, kiln_error *err) {
   if (status != KILN_OK) describe_failure(err, "%s: %s", subject, err->message);

@@ -6,12 +6,18 @@
 #include "cli/clock.h"
 #include "cli/inputs.h"
 
+static void print_warning(void *state, const kiln_event_info *warning) {
+  (void)state;
+  fprintf(stderr, "kiln: warning: %s\n", warning->message);
+}
+
 kiln_status job_open(const options *o, job *out, kiln_error *err) {
   *out = (job){.options = o, .placement = {.struct_size = sizeof out->placement}};
   kiln_context_options settings = {.struct_size = sizeof settings,
                                    .flags = (const char *const *)o->flags.items,
                                    .num_flags = o->flags.count};
   TRY(kiln_context_create(&settings, &out->context, err));
+  TRY(kiln_listen(out->context, KILN_EVENT_BIT(KILN_EVENT_WARNING), print_warning, NULL, err));
   if (!o->device) return KILN_OK;
   return kiln_device_find(out->context, o->device, &out->placement.device, err);
 }
@@ -46,9 +52,19 @@ kiln_status job_read_program(job *j, const char *path, kiln_error *err) {
   return status;
 }
 
+/* The device is known to exist, so what is not found is code. That is no wrong call. */
+static kiln_status blame_cache(kiln_status status, kiln_error *err) {
+  if (status == KILN_NOT_FOUND) status = err->status = KILN_IO_ERROR;
+  return status;
+}
+
+kiln_status job_fill_cache(const job *j, kiln_executable_info *out, kiln_error *err) {
+  return blame_cache(kiln_cache_fill(j->program, &j->placement, out, sizeof *out, err), err);
+}
+
 kiln_status job_compile(job *j, kiln_error *err) {
   kiln_executable_release(j->executable);
-  return kiln_compile(j->program, &j->placement, &j->executable, err);
+  return blame_cache(kiln_compile(j->program, &j->placement, &j->executable, err), err);
 }
 
 kiln_status job_prepare_call(job *j, bool make_up, kiln_error *err) {
@@ -67,8 +83,17 @@ kiln_status job_prepare_call(job *j, bool make_up, kiln_error *err) {
   return KILN_OK;
 }
 
-kiln_status job_launch(const job *j, kiln_error *err) {
-  TRY(kiln_launch(j->executable, &j->call, err));
+static kiln_status wait_for_results(const job *j, kiln_error *err) {
   for (size_t i = 0; i < j->call.num_outputs; i++) TRY(kiln_tensor_wait(j->outputs[i], err));
   return KILN_OK;
+}
+
+kiln_status job_launch(const job *j, kiln_error *err) {
+  TRY(kiln_launch(j->executable, &j->call, err));
+  return wait_for_results(j, err);
+}
+
+kiln_status job_run(const job *j, kiln_error *err) {
+  TRY(blame_cache(kiln_run(j->program, &j->placement, &j->call, err), err));
+  return wait_for_results(j, err);
 }

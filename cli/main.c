@@ -1,57 +1,100 @@
 /* The kiln command: finds the command, runs it, and turns its status into an exit code. */
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 #include "cli/commands/commands.h"
 
 enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_WRONG_CALL = 2 };
 
-typedef enum operand_count { NO_PROGRAM, ONE_PROGRAM, SOME_PROGRAMS } operand_count;
+typedef struct operands {
+  const char *usage, *noun, *help;
+  size_t most;
+} operands;
+
+#define PROGRAM_HELP "PROGRAM is a file of StableHLO text, or - for the standard input.\n"
+static const operands nothing = {"", NULL, "", 0};
+static const operands program = {" PROGRAM", "a program", PROGRAM_HELP, 1};
+static const operands programs = {" PROGRAM...", "a program", PROGRAM_HELP, SIZE_MAX};
+static const operands bundle = {" BUNDLE", "a bundle", "BUNDLE is a file of cache entries.\n", 1};
 
 typedef struct command {
   const char *name;
   command_id id;
-  operand_count operands;
+  const operands *operands;
   kiln_status (*run)(job *j, kiln_error *err);
   const char *summary;
+  const struct menu *menu; /* instead of `run` */
 } command;
 
-static const command commands[] = {
-    {"run", RUN, ONE_PROGRAM, command_run, "Run a program, and print or save its results"},
-    {"bench", BENCH, ONE_PROGRAM, command_bench, "Time a program's cold compile and its launches"},
-    {"compile", COMPILE, SOME_PROGRAMS, command_compile,
-     "Compile programs, or print a stage of their compilation"},
-    {"inspect", INSPECT, ONE_PROGRAM, command_inspect, "List a program's arguments and results"},
-    {"devices", DEVICES, NO_PROGRAM, command_devices, "List the devices"},
+typedef struct menu {
+  const char *prefix; /* the words before a command's name, after "kiln " */
+  const char *summary;
+  const command *commands;
+} menu;
+
+static const command cache_commands[] = {
+    {"stats", PLAIN, &nothing, command_cache_stats,
+     .summary = "Say where the cache is, and how full"},
+    {"list", PLAIN, &nothing, command_cache_list,
+     .summary = "List the entries, the last used first"},
+    {"verify", PLAIN, &nothing, command_cache_verify,
+     .summary = "Check every entry, and remove the damaged"},
+    {"prune", PRUNE, &nothing, command_cache_prune,
+     .summary = "Remove entries until the rest fit the caps"},
+    {"clear", PLAIN, &nothing, command_cache_clear, .summary = "Remove every entry"},
+    {"explain", EXPLAIN, &program, command_cache_explain,
+     .summary = "Say whether a program is cached, or what differs from the nearest entry"},
+    {"export", PLAIN, &bundle, command_cache_export, .summary = "Write the entries to one file"},
+    {"import", PLAIN, &bundle, command_cache_import,
+     .summary = "Add the entries of an exported file"},
     {0},
 };
 
-static void print_overview(FILE *stream) {
-  fputs("Usage: kiln COMMAND [PROGRAM] [OPTION]...\n"
-        "Compile StableHLO programs just in time, and run them.\n\nCommands:\n",
-        stream);
-  for (const command *c = commands; c->name; c++)
+static const menu cache_menu = {"cache ", "Look after the disk cache", cache_commands};
+
+static const command commands[] = {
+    {"run", RUN, &program, command_run, .summary = "Run a program, and print or save its results"},
+    {"bench", BENCH, &program, command_bench,
+     .summary = "Time a program's cold compile and its launches"},
+    {"compile", COMPILE, &programs, command_compile,
+     .summary = "Compile programs into the cache, or print a stage of their compilation"},
+    {"inspect", INSPECT, &program, command_inspect,
+     .summary = "List a program's arguments and results"},
+    {"devices", PLAIN, &nothing, command_devices, .summary = "List the devices"},
+    {"cache", .summary = "Look after the disk cache", .menu = &cache_menu},
+    {0},
+};
+
+static const menu main_menu = {"", "Compile StableHLO programs just in time, and run them",
+                               commands};
+
+static void print_overview(const menu *m, FILE *stream) {
+  fprintf(stream, "Usage: kiln %sCOMMAND [FILE] [OPTION]...\n%s.\n\nCommands:\n", m->prefix,
+          m->summary);
+  for (const command *c = m->commands; c->name; c++)
     fprintf(stream, "  %-9s%s\n", c->name, c->summary);
-  fputs("\n'kiln COMMAND --help' lists a command's options; 'kiln --version' gives the version.\n"
-        "The exit code is 0 for success, 1 for a failed program or file, 2 for a wrong call.\n",
-        stream);
+  fprintf(
+      stream,
+      "\n'kiln %sCOMMAND --help' lists a command's options; 'kiln --version' gives the version.\n"
+      "The exit code is 0 for success, 1 for a failed program or file, 2 for a wrong call.\n",
+      m->prefix);
 }
 
-static void print_help(const command *c) {
-  static const char *const operands[] = {"", " PROGRAM", " PROGRAM..."};
-  printf("Usage: kiln %s%s [OPTION]...\n%s.\n", c->name, operands[c->operands], c->summary);
-  if (c->operands != NO_PROGRAM)
-    puts("PROGRAM is a file of StableHLO text, or - for the standard input.");
-  putchar('\n');
+static void print_help(const menu *m, const command *c) {
+  printf("Usage: kiln %s%s%s [OPTION]...\n%s.\n%s\n", m->prefix, c->name, c->operands->usage,
+         c->summary, c->operands->help);
   options_print_help(c->id);
 }
 
-static kiln_status check_operands(const command *c, const words *programs, kiln_error *err) {
-  if (c->operands != NO_PROGRAM && programs->count == 0)
-    return FAIL_USAGE(err, "%s needs a program; see 'kiln %s --help'", c->name, c->name);
-  size_t allowed = c->operands == ONE_PROGRAM;
-  if (c->operands != SOME_PROGRAMS && programs->count > allowed)
-    return FAIL_USAGE(err, "unexpected '%s'%s", programs->items[allowed],
+static kiln_status check_operands(const menu *m, const command *c, const words *given,
+                                  kiln_error *err) {
+  const operands *wanted = c->operands;
+  if (wanted->most && given->count == 0)
+    return FAIL_USAGE(err, "%s needs %s; see 'kiln %s%s --help'", c->name, wanted->noun, m->prefix,
+                      c->name);
+  if (given->count > wanted->most)
+    return FAIL_USAGE(err, "unexpected '%s'%s", given->items[wanted->most],
                       c->id & (RUN | BENCH) ? "; each input needs its own -i" : "");
   return KILN_OK;
 }
@@ -63,53 +106,58 @@ static kiln_status print_report(const json_t *report, kiln_error *err) {
   return KILN_OK;
 }
 
-static kiln_status execute(const command *c, const options *o, kiln_error *err) {
+static kiln_status execute(const menu *m, const command *c, const options *o, kiln_error *err) {
   if (o->help) {
-    print_help(c);
+    print_help(m, c);
     return KILN_OK;
   }
-  TRY(check_operands(c, &o->programs, err));
+  TRY(check_operands(m, c, &o->operands, err));
   job j;
   kiln_status status = job_open(o, &j, err);
   if (status == KILN_OK) status = c->run(&j, err);
-  if (status == KILN_OK && o->json) status = print_report(j.report, err);
+  if (o->json && (status == KILN_OK || j.reports_failure) && print_report(j.report, err) != KILN_OK)
+    status = err->status;
   job_close(&j);
   return status;
 }
 
 /* `arguments` starts at the command's name and ends in NULL. */
-static kiln_status dispatch(char *const *arguments, kiln_error *err) {
+static kiln_status dispatch(const menu *m, char *const *arguments, kiln_error *err) {
   const char *name = arguments[0];
+  if (!name) return FAIL_USAGE(err, "a command is missing; 'kiln %s--help' lists them", m->prefix);
   if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
-    print_overview(stdout);
+    print_overview(m, stdout);
     return KILN_OK;
   }
   if (strcmp(name, "--version") == 0) {
     printf("kiln %s\n", kiln_version());
     return KILN_OK;
   }
-  const command *c = commands;
+  const command *c = m->commands;
   while (c->name && strcmp(c->name, name) != 0) c++;
-  if (!c->name) return FAIL_USAGE(err, "'%s' is not a command; 'kiln --help' lists them", name);
+  if (!c->name)
+    return FAIL_USAGE(err, "'%s' is not a command; 'kiln %s--help' lists them", name, m->prefix);
+  if (c->menu) return dispatch(c->menu, arguments + 1, err);
 
   options o;
   kiln_status status = options_parse(c->id, arguments + 1, &o, err);
-  if (status == KILN_OK) status = execute(c, &o, err);
+  if (status == KILN_OK) status = execute(m, c, &o, err);
   options_free(&o);
   return status;
 }
 
 int main(int argc, char **argv) {
   if (argc < 2) {
-    print_overview(stderr);
+    print_overview(&main_menu, stderr);
     return EXIT_WRONG_CALL;
   }
+  signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes is then an error like a full disk */
   kiln_error err;
-  kiln_status status = dispatch(argv + 1, &err);
+  kiln_status status = dispatch(&main_menu, argv + 1, &err);
   if ((fflush(stdout) != 0 || ferror(stdout)) && status == KILN_OK)
     status = FAIL_IO(&err, "cannot write the standard output: %s", strerror(errno));
   if (status == KILN_OK) return EXIT_OK;
-  fprintf(stderr, "kiln: %s\n", err.message);
+  print_failure(&err);
   return status == KILN_INVALID_ARGUMENT || status == KILN_NOT_FOUND ? EXIT_WRONG_CALL
                                                                      : EXIT_FAILED;
 }

@@ -32,9 +32,10 @@ static const option table[] = {
     {FIELD(seed), INTEGER, RUN | BENCH, 0, "N", "The seed for --random (default: 0)"},
     {FIELD(output), TEXT, RUN, 'o', "FILE",
      "Write the results to an .npz file, or a lone one to a .npy file, instead of printing them"},
-    {FIELD(entry), TEXT, RUN | BENCH | COMPILE | INSPECT, 0, "FUNCTION",
+    {FIELD(entry), TEXT, RUN | BENCH | COMPILE | INSPECT | EXPLAIN, 0, "FUNCTION",
      "The entry function (default: main, or else the only public one)"},
-    {FIELD(device), TEXT, RUN | BENCH | COMPILE, 0, "NAME", "The device (default: cpu:0)"},
+    {FIELD(device), TEXT, RUN | BENCH | COMPILE | EXPLAIN, 0, "NAME",
+     "The device (default: cpu:0)"},
     {FIELD(mode), TEXT, RUN | BENCH, 0, "MODE",
      "What to compile (default: launch, the whole function)"},
     {FIELD(interpret), SWITCH, RUN, 0, NULL, "Evaluate op by op, without the compiler"},
@@ -42,10 +43,8 @@ static const option table[] = {
      "Run N times, asking the cache each time, and report on each run"},
     {FIELD(seconds), DURATION, BENCH, 0, "S", "How long to time launches for (default: 1)"},
     {FIELD(emit), TEXT, COMPILE, 0, "STAGE", "Print a stage: ir, plan, llvm or asm"},
-    {FIELD(target), TEXT, COMPILE, 0, "TARGET",
-     "One of host, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 and aarch64; with --emit, also one that "
-     "this "
-     "host cannot run"},
+    {"max-idle-days", offsetof(options, max_idle_days), DURATION, PRUNE, 0, "DAYS",
+     "Also remove the entries that were unused for longer than this"},
     {FIELD(json), SWITCH, ~0U, 0, NULL, "Print one JSON value and nothing else"},
     {FIELD(help), SWITCH, ~0U, 'h', NULL, "Print this help"},
     {0},
@@ -160,18 +159,18 @@ static kiln_status check(const options *o, kiln_error *err) {
   if (o->json && (o->emit || (o->output && is_standard_stream(o->output))))
     return FAIL_USAGE(err, "--json and %s both need the standard output",
                       o->emit ? "--emit" : "-o -");
-  if (count_standard_streams(&o->programs) + count_standard_streams(&o->inputs) > 1)
+  if (count_standard_streams(&o->operands) + count_standard_streams(&o->inputs) > 1)
     return FAIL_USAGE(err, "only one file can come from the standard input");
   return KILN_OK;
 }
 
 kiln_status options_parse(command_id command, char *const *arguments, options *out,
                           kiln_error *err) {
-  *out = (options){.repeat = 1, .seconds = 1};
+  *out = (options){.repeat = 1, .seconds = 1, .max_idle_days = INFINITY};
   for (bool operands_only = false; *arguments;) {
     const char *word = *arguments++;
     if (operands_only || word[0] != '-' || is_standard_stream(word))
-      TRY(add_word(&out->programs, err, "%s", word));
+      TRY(add_word(&out->operands, err, "%s", word));
     else if (strcmp(word, "--") == 0)
       operands_only = true;
     else
@@ -179,15 +178,21 @@ kiln_status options_parse(command_id command, char *const *arguments, options *o
   }
   /* A benchmark measures the compiler, never the cache. */
   if (command == BENCH) TRY(add_word(&out->flags, err, "--no-cache"));
-  /* Code that is only printed need not suit the device. */
-  if (out->target && !out->emit) TRY(add_word(&out->flags, err, "--target=%s", out->target));
   return check(out, err);
 }
 
 void options_free(options *o) {
-  free_words(&o->programs);
+  free_words(&o->operands);
   free_words(&o->inputs);
   free_words(&o->flags);
+}
+
+bool options_mention(const options *o, const char *flag) {
+  for (size_t i = 0; i < o->flags.count; i++)
+    if (names(o->flags.items[i] + 2, flag)) return true;
+  for (const char *at = getenv("KILN_FLAGS"); at && (at = strstr(at, "--")); at += 2)
+    if (names(at + 2, flag)) return true;
+  return false;
 }
 
 static void print_entry(char letter, const char *name, const char *value_name, const char *help) {
@@ -212,9 +217,6 @@ void options_print_help(command_id command) {
 
   puts("\nLibrary flags, which $KILN_FLAGS also sets:");
   const kiln_flag_info *flag;
-  for (size_t i = 0; (flag = kiln_flag_at(i)); i++) {
-    char word[64];
-    snprintf(word, sizeof word, "--%s", flag->name);
-    if (!find_option(command, word)) print_entry(0, flag->name, flag->value_name, flag->help);
-  }
+  for (size_t i = 0; (flag = kiln_flag_at(i)); i++)
+    print_entry(0, flag->name, flag->value_name, flag->help);
 }

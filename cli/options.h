@@ -4,7 +4,15 @@
 #include "cli/failure.h"
 
 /* Bits, so that an option can list the commands that take it. */
-typedef enum command_id { RUN = 1, BENCH = 2, COMPILE = 4, INSPECT = 8, DEVICES = 16 } command_id;
+typedef enum command_id {
+  RUN = 1,
+  BENCH = 2,
+  COMPILE = 4,
+  INSPECT = 8,
+  EXPLAIN = 16,
+  PRUNE = 32,
+  PLAIN = 64, /* any with only the common options */
+} command_id;
 
 /* Owns its strings. */
 typedef struct words {
@@ -13,18 +21,21 @@ typedef struct words {
 } words;
 
 typedef struct options {
-  words programs, inputs;
+  words operands, inputs;
   words flags; /* the library's, each as "--name=value" or "--name" */
-  const char *output, *device, *entry, *mode, *target, *emit; /* NULL unless given */
+  const char *output, *device, *entry, *mode, *emit; /* NULL unless given */
   bool random, interpret, json, help;
   uint64_t seed, repeat;
-  double seconds;
+  double seconds, max_idle_days;
 } options;
 
 /* `arguments` ends in NULL, and must outlive *out. Free that also after a failure. */
 kiln_status options_parse(command_id command, char *const *arguments, options *out,
                           kiln_error *err);
 void options_free(options *o);
+
+/* Whether the command line or $KILN_FLAGS may set this flag of the library. */
+bool options_mention(const options *o, const char *flag);
 
 /* Lists the command's options, then the library's flags. */
 void options_print_help(command_id command);

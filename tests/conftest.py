@@ -1,6 +1,8 @@
 """Fixtures for every Python test."""
 
+import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,8 +13,23 @@ ROOT = Path(__file__).resolve().parent.parent
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ.pop("KILN_FLAGS", None)
 # By default a sanitizer exits with 1, which would pass for a refused program.
-for sanitizer in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+for sanitizer in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
     os.environ[sanitizer] = os.environ.get(sanitizer, "") + ":exitcode=99"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache_home(tmp_path_factory):
+    """Keeps fixtures that outlive a test away from the user's cache."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def cache_dir(tmp_path_factory, monkeypatch):
+    """Every test starts cold. This is where its cache is, once something has been stored."""
+    home = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home))
+    yield home / "kiln"
+    shutil.rmtree(home, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")
@@ -47,3 +64,9 @@ def kiln(kiln_path):
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def report(kiln):
+    """The same with --json, returning the report."""
+    return lambda *arguments, **options: json.loads(kiln(*arguments, "--json", **options).stdout)

@@ -113,7 +113,7 @@ static void report(job *j, double compile_ms, const timings *t) {
 
 kiln_status command_bench(job *j, kiln_error *err) {
   const options *o = j->options;
-  TRY(job_read_program(j, o->programs.items[0], err));
+  TRY(job_read_program(j, o->operands.items[0], err));
   TRY(job_prepare_call(j, o->random || o->inputs.count == 0, err));
   if (!o->random && o->inputs.count == 0 && j->call.num_inputs > 0)
     fputs("kiln: no -i was given, so the inputs are random\n", stderr);

@@ -33,7 +33,7 @@ static void print_values(const kiln_program *program, const char *role, value_ge
 }
 
 kiln_status command_inspect(job *j, kiln_error *err) {
-  TRY(job_read_program(j, j->options->programs.items[0], err));
+  TRY(job_read_program(j, j->options->operands.items[0], err));
   const char *entry = kiln_program_entry(j->program);
   if (j->options->json) {
     j->report = json_pack("{so so so}", "entry", report_text(entry), "arguments",

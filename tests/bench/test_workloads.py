@@ -30,6 +30,18 @@ def test_workload_agrees_with_xla(kiln, exported, target):
     assert compare.disagreement(got, exported / "expected.npz") is None
 
 
+def test_cold_and_warm_results_are_bit_equal(report, exported):
+    results = {}
+    for source in ("compiled", "disk"):
+        got = exported / f"{source}.npz"
+        run = report("run", "program.mlir", "-i", "inputs.npz", "-o", got, cwd=exported)
+        assert run["cache"] == source
+        with np.load(got) as arrays:
+            results[source] = {name: array.tobytes() for name, array in arrays.items()}
+    assert results["compiled"]
+    assert results["compiled"] == results["disk"]
+
+
 @pytest.mark.parametrize(
     ("got", "problem"),
     [

@@ -1,6 +1,5 @@
 """What each command does when it is called well."""
 
-import json
 import os
 import re
 from pathlib import Path
@@ -9,32 +8,31 @@ import numpy as np
 import pytest
 
 COMMANDS = ["run", "bench", "compile", "inspect", "devices"]
+CACHE_COMMANDS = ["stats", "list", "verify", "prune", "clear", "explain", "export", "import"]
 AXPY = ["axpy.mlir", "-i", "2", "-i", "[1, 2, 3]", "-i", "[0.5, 0.25, -7]"]
 PRINTED = "arr_0: f32[3] sum\n[2.5, 4.25, -1]\n"
 DEVICE = "/job:localhost/replica:0/task:0/device:CPU:"
-
-
-@pytest.fixture
-def report(kiln):
-    return lambda *arguments, **options: json.loads(kiln(*arguments, "--json", **options).stdout)
 
 
 def test_version(kiln):
     assert re.fullmatch(r"kiln \d+\.\d+\.\d+\n", kiln("--version").stdout)
 
 
-def test_help_lists_the_commands(kiln):
-    assert re.findall(r"^  (\w+)", kiln("--help").stdout, re.MULTILINE) == COMMANDS
+@pytest.mark.parametrize(
+    ("words", "commands"), [([], [*COMMANDS, "cache"]), (["cache"], CACHE_COMMANDS)]
+)
+def test_help_lists_the_commands(kiln, words, commands):
+    assert re.findall(r"^  (\w+)", kiln(*words, "--help").stdout, re.MULTILINE) == commands
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", COMMANDS + [f"cache {name}" for name in CACHE_COMMANDS])
 def test_help_lists_each_option_once_and_the_manual_has_them_all(kiln, root, command):
-    text = kiln(command, "--help").stdout
+    text = kiln(*command.split(), "--help").stdout
     assert text.startswith(f"Usage: kiln {command}")
     options = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", text, re.MULTILINE)
     assert {"--json", "--threads", "--target"} <= set(options)
     assert len(options) == len(set(options))
-    manual = (root / "docs" / "cli.md").read_text()
+    manual = "".join((root / "docs" / page).read_text() for page in ("cli.md", "cache.md"))
     assert [option for option in options if f"`{option}" not in manual] == []
 
 
@@ -120,7 +118,7 @@ def test_compile_takes_several_programs(kiln, report):
     compiles = report("compile", "axpy.mlir", "axpy.mlir")
     assert [(c["program"], c["cache"]) for c in compiles] == [
         ("axpy.mlir", "compiled"),
-        ("axpy.mlir", "memory"),
+        ("axpy.mlir", "disk"),
     ]
     assert kiln("compile", "axpy.mlir").stdout.startswith("axpy.mlir: 1 kernel for ")
 
