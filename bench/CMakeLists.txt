@@ -1,3 +1,7 @@
+add_executable(kiln_cache_bench cache.c)
+target_link_libraries(kiln_cache_bench PRIVATE kiln_static Threads::Threads)
+set_target_properties(kiln_cache_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 # The allocation counter takes malloc's place, and so does a sanitizer.
 if(KILN_SANITIZE)
   return()

@@ -79,12 +79,14 @@ static const micro_benchmark benchmarks[] = {
     {"compile", compile},
 };
 
+static kiln_status open_context(const char *flag, kiln_context **out, kiln_error *err) {
+  kiln_context_options options = {.struct_size = sizeof options, .flags = &flag, .num_flags = 1};
+  return kiln_context_create(&options, out, err);
+}
+
 static bool set_up(fixture *f, kiln_error *err) {
-  static const char *const no_cache = "--no-cache";
-  kiln_context_options options = {
-      .struct_size = sizeof options, .flags = &no_cache, .num_flags = 1};
-  if (kiln_context_create(NULL, &f->context, err) ||
-      kiln_context_create(&options, &f->uncached, err) || read_add(f->context, &f->program, err) ||
+  if (open_context("--no-disk-cache", &f->context, err) ||
+      open_context("--no-cache", &f->uncached, err) || read_add(f->context, &f->program, err) ||
       kiln_compile(f->program, NULL, &f->executable, err))
     return false;
 
