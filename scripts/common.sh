@@ -62,8 +62,8 @@ build() {
   cmake --build "$1" --parallel "$(nproc)" "${@:2}"
 }
 
-# run_c_tests FOLDER
+# run_c_tests FOLDER [CTEST_OPTION]...
 run_c_tests() {
   say "Running the C tests in $1/"
-  ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error
+  ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:2}"
 }
