@@ -284,10 +284,3 @@ bool cache_knows(cache *c, digest key) {
   pthread_mutex_unlock(&c->room.lock);
   return knows;
 }
-
-footprint cache_footprint(cache *c) {
-  pthread_mutex_lock(&c->room.lock);
-  footprint total = c->total;
-  pthread_mutex_unlock(&c->room.lock);
-  return total;
-}

@@ -70,5 +70,3 @@ void cache_release(const cache_hold *hold);
 
 /* Whether the key has an artifact or a lasting failure, so that a request would not obtain it. */
 bool cache_knows(cache *c, digest key);
-
-footprint cache_footprint(cache *c);

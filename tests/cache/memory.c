@@ -216,7 +216,7 @@ TEST(what_is_in_use_outlives_what_is_not) {
   for (uint64_t key = 1; key <= 100; key++) {
     use(0);
     use(key);
-    assert_true(cache_footprint(c).mappings <= 4);
+    assert_true(loads - unloads <= 4);
   }
   assert_int_equal(compiles, 101);
   assert_int_equal(loads - unloads, 4);
@@ -291,7 +291,8 @@ TEST(threads_use_entries_while_others_evict_them) {
   RUN_TOGETHER(borrow_or_ask, askers);
   for (int i = 0; i < THREADS; i++) assert_int_equal(askers[i].status, KILN_OK);
   assert_true(unloads > 1000);
-  assert_int_equal(cache_footprint(c).mappings, loads - unloads);
+  use(100);
+  assert_true(loads - unloads <= 10);
   finish(NULL, 0);
 }
 

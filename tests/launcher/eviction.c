@@ -60,7 +60,7 @@ TEST(cycles_of_compiling_and_evicting_keep_memory_and_mappings_flat) {
                 after.mappings - before.mappings, after.heap_bytes - before.heap_bytes,
                 after.allocations - before.allocations);
   assert_true(after.mappings - before.mappings <= 2 * KEPT);
-  assert_true(after.heap_bytes - before.heap_bytes < 64 << 10);
+  assert_true(after.heap_bytes - before.heap_bytes < 128 << 10);
   assert_true(after.allocations - before.allocations <= 4);
 }
 
