@@ -140,8 +140,8 @@ static void shrink(const machine *m, uint64_t seed) {
 /* The threaded context reuses the kernels of earlier programs, and the serial one does not. */
 static kiln_status open_context(const char *flag, bool is_serial, kiln_context **out,
                                 kiln_error *err) {
-  const char *flags[] = {flag, is_serial ? "--no-cache" : "--no-disk-cache", "--threads=1"};
-  kiln_context_options options = {sizeof options, flags, .num_flags = is_serial ? 3 : 2};
+  const char *settings[] = {flag, is_serial ? "--no-cache" : "--no-disk-cache", "--threads=1"};
+  kiln_context_options options = {sizeof options, settings, .num_flags = is_serial ? 3 : 2};
   return kiln_context_create(&options, out, err);
 }
 
