@@ -68,13 +68,13 @@ static kiln_status write_under(disk *d, const folder *top, store_key key, const 
                                disk_usage *replaced, kiln_error *err) {
   folder work, shard;
   TRY(folder_open(top, WORK_FOLDER, true, &work, err));
-  /* Whatever replaces a writer that died sweeps up after it, or else the next one does. */
-  if (!atomic_exchange(&d->has_swept, true)) work_sweep(&work, NULL);
   kiln_status status = folder_open(top, shard_name(shard_of(key)).text, true, &shard, err);
   if (status == KILN_OK) {
     status = publish(&work, &shard, key, entry, replaced, err);
     folder_close(&shard);
   }
+  /* Not before publishing, or a very slow compile would sweep away its own lease. */
+  if (!atomic_exchange(&d->has_swept, true)) work_sweep(&work, NULL);
   folder_close(&work);
   return status;
 }

@@ -22,10 +22,13 @@ void folder_close(const folder *f) {
   close(f->fd);
 }
 
-/* Takes the result of opening a folder, and closes it unless it is fit for use. */
-static kiln_status admit(const folder *f, bool create, struct stat *about, kiln_error *err) {
-  if (f->fd < 0 && !create && file_is_gone()) return KILN_NOT_FOUND;
-  if (f->fd < 0) return FAIL_IO(err, "cannot use the cache directory %s", f->disk->directory);
+static kiln_status not_opened(const disk *d, bool create, kiln_error *err) {
+  if (!create && file_is_gone()) return KILN_NOT_FOUND;
+  return FAIL_IO(err, "cannot use the cache directory %s", d->directory);
+}
+
+/* Closes the folder unless it is fit for use. */
+static kiln_status admit(const folder *f, struct stat *about, kiln_error *err) {
   kiln_status status = KILN_OK;
   if (fstat(f->fd, about) != 0) {
     status = FAIL_IN(f, err, "examine a folder");
@@ -59,8 +62,9 @@ kiln_status folder_open_top(const disk *d, bool create, folder *out, kiln_error 
   folder root = {d, openat(AT_FDCWD, d->directory, OPEN_FOLDER), S_IRWXU};
   if (root.fd < 0 && errno == ENOENT && create && make_directory(d))
     root.fd = openat(AT_FDCWD, d->directory, OPEN_FOLDER);
+  if (root.fd < 0) return not_opened(d, create, err);
   struct stat about;
-  TRY(admit(&root, create, &about, err));
+  TRY(admit(&root, &about, err));
   if (d->trusted) root.mode |= about.st_mode & (S_ISGID | S_IRWXG | S_IRWXO);
   kiln_status status = folder_open(&root, TOP_FOLDER, create, out, err);
   folder_close(&root);
@@ -74,8 +78,9 @@ kiln_status folder_open(const folder *parent, const char *name, bool create, fol
   if (out->fd < 0 && errno == ENOENT && create &&
       (mkdirat(parent->fd, name, parent->mode) == 0 || errno == EEXIST))
     out->fd = openat(parent->fd, name, OPEN_FOLDER | O_NOFOLLOW);
+  if (out->fd < 0) return not_opened(out->disk, create, err);
   struct stat about;
-  TRY(admit(out, create, &about, err));
+  TRY(admit(out, &about, err));
   /* Not only after mkdir: whoever made it may have died before this step. */
   if (create && out->disk->trusted && (about.st_mode & out->mode) != out->mode)
     fchmod(out->fd, out->mode);
@@ -99,23 +104,39 @@ void folder_share_file(const folder *f, int fd) {
   if (f->disk->trusted) fchmod(fd, f->mode & DEFFILEMODE);
 }
 
-kiln_status folder_each_file(const folder *f, folder_visitor *visit, void *state, kiln_error *err) {
+/* `visit` returns false with errno set. */
+static kiln_status each_name(const folder *f, bool (*visit)(void *state, const char *name),
+                             void *state, kiln_error *err) {
   alignas(struct dirent64) char names[8192];
+  if (lseek(f->fd, 0, SEEK_SET) != 0) return FAIL_IN(f, err, "list a folder");
   for (ssize_t size; (size = getdents64(f->fd, names, sizeof names)) != 0;) {
     if (size < 0) return file_is_gone() ? KILN_OK : FAIL_IN(f, err, "list a folder");
     for (ssize_t at = 0; at < size;) {
       const struct dirent64 *file = (const struct dirent64 *)(names + at);
       at += file->d_reclen;
-      if (file->d_name[0] == '.') continue;
-      struct stat about;
-      if (fstatat(f->fd, file->d_name, &about, AT_SYMLINK_NOFOLLOW) != 0) {
-        if (!file_is_gone()) return FAIL_IN(f, err, "examine a file");
-      } else if (!S_ISDIR(about.st_mode)) {
-        visit(state, file->d_name, &about);
-      }
+      if (file->d_name[0] != '.' && !visit(state, file->d_name))
+        return FAIL_IN(f, err, "examine a file");
     }
   }
   return KILN_OK;
+}
+
+typedef struct file_walk {
+  int folder;
+  folder_visitor *visit;
+  void *state;
+} file_walk;
+
+static bool visit_file(void *state, const char *name) {
+  const file_walk *walk = state;
+  struct stat about;
+  if (fstatat(walk->folder, name, &about, AT_SYMLINK_NOFOLLOW) != 0) return file_is_gone();
+  if (!S_ISDIR(about.st_mode)) walk->visit(walk->state, name, &about);
+  return true;
+}
+
+kiln_status folder_each_file(const folder *f, folder_visitor *visit, void *state, kiln_error *err) {
+  return each_name(f, visit_file, &(file_walk){f->fd, visit, state}, err);
 }
 
 file_name shard_name(int shard) {
@@ -148,4 +169,15 @@ bool entry_name_parse(const char *name, store_key *out) {
     return false;
   out->kind = (entry_kind)kind;
   return true;
+}
+
+static bool note_shard(void *state, const char *name) {
+  uint64_t shard;
+  if (parse_hex(name, 2, &shard) && name[2] == '\0') ((shard_set *)state)->has[shard] = true;
+  return true;
+}
+
+kiln_status folder_find_shards(const folder *top, shard_set *out, kiln_error *err) {
+  *out = (shard_set){0};
+  return each_name(top, note_shard, out, err);
 }

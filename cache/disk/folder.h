@@ -54,7 +54,7 @@ int folder_open_file(const folder *f, const char *name, int flags);
 /* Gives a new file the permissions that the umask may have withheld from a shared cache. */
 void folder_share_file(const folder *f, int fd);
 
-/* Visits all but folders, once for each opening. `visit` may remove the file. */
+/* Visits all but folders. `visit` may remove the file. */
 typedef void folder_visitor(void *state, const char *name, const struct stat *about);
 kiln_status folder_each_file(const folder *f, folder_visitor *visit, void *state, kiln_error *err);
 
@@ -71,3 +71,10 @@ file_name shard_name(int shard);
 file_name entry_name(store_key key);
 /* False for a name that entry_name does not give. */
 bool entry_name_parse(const char *name, store_key *out);
+
+typedef struct shard_set {
+  bool has[SHARDS];
+} shard_set;
+
+/* Which exist. In a small cache most do not, and on a network each try would be a round trip. */
+kiln_status folder_find_shards(const folder *top, shard_set *out, kiln_error *err);

@@ -2,14 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #define LEDGER_FILE "ledger"
 
 enum {
   ROW_BYTES = 16,
-  SAMPLE = 1024,     /* entries that one round of eviction compares, at least */
-  EVICTED_SHARE = 8, /* a round evicts one in this many, which repays its survey */
+  SAMPLE = 512, /* entries that one round of eviction compares, at least */
 };
 
 static disk_usage row_load(const uint8_t *row) {
@@ -27,16 +27,22 @@ static kiln_status write_rows(const ledger *l, int first, int count, kiln_error 
   return FAIL_IN(l->top, err, "write the ledger");
 }
 
+static kiln_status rebuild(ledger *l, kiln_error *err) {
+  folder_share_file(l->top, l->fd);
+  shard_set shards;
+  TRY(folder_find_shards(l->top, &shards, err));
+  memset(l->shards, 0, sizeof l->shards);
+  for (int i = 0; i < SHARDS; i++)
+    if (shards.has[i]) TRY(survey_shard(l->top, i, NULL, &l->shards[i], err));
+  return write_rows(l, 0, SHARDS, err);
+}
+
 static kiln_status read_rows(ledger *l, int first, int count, kiln_error *err) {
   uint8_t rows[SHARDS][ROW_BYTES];
-  if (file_read(l->fd, rows[first], (size_t)count * ROW_BYTES, (uint64_t)first * ROW_BYTES)) {
-    for (int i = first; i < first + count; i++) l->shards[i] = row_load(rows[i]);
-    return KILN_OK;
-  }
-  if (errno != ENODATA) return FAIL_IN(l->top, err, "read the ledger");
-  folder_share_file(l->top, l->fd);
-  for (int i = 0; i < SHARDS; i++) TRY(survey_shard(l->top, i, NULL, &l->shards[i], err));
-  return write_rows(l, 0, SHARDS, err);
+  if (!file_read(l->fd, rows[first], (size_t)count * ROW_BYTES, (uint64_t)first * ROW_BYTES))
+    return errno == ENODATA ? rebuild(l, err) : FAIL_IN(l->top, err, "read the ledger");
+  for (int i = first; i < first + count; i++) l->shards[i] = row_load(rows[i]);
+  return KILN_OK;
 }
 
 static kiln_status open_with(const folder *top, int flags, ledger *out, kiln_error *err) {
@@ -83,14 +89,16 @@ static kiln_status recount(ledger *l, int shard, survey *s, kiln_error *err) {
   return write_rows(l, shard, 1, err);
 }
 
-static disk_usage share_of(disk_usage usage) {
-  return (disk_usage){usage.files / EVICTED_SHARE, usage.bytes / EVICTED_SHARE};
+static disk_usage eighth_of(disk_usage usage) {
+  return (disk_usage){usage.files / 8, usage.bytes / 8};
 }
 
-static int fullest_shard(const ledger *l, const bool *skipped) {
+/* -1 if the set is empty. */
+static int fullest_shard(const ledger *l, const shard_set *among) {
   int fullest = -1;
   for (int i = 0; i < SHARDS; i++)
-    if (!skipped[i] && (fullest < 0 || l->shards[i].files > l->shards[fullest].files)) fullest = i;
+    if (among->has[i] && (fullest < 0 || l->shards[i].files > l->shards[fullest].files))
+      fullest = i;
   return fullest;
 }
 
@@ -99,17 +107,18 @@ static int fullest_shard(const ledger *l, const bool *skipped) {
  * the sample shows that the ledger exaggerates. */
 static kiln_status take_sample(ledger *l, survey *s, bool *is_whole, kiln_error *err) {
   disk_usage caps = l->top->disk->caps, believed = {0};
-  bool wants_all = usage_exceeds(total(l), usage_plus(caps, share_of(caps)));
-  bool surveyed[SHARDS] = {0};
-  int count = 0;
-  for (; count < SHARDS && (wants_all || s->usage.files < SAMPLE); count++) {
-    int shard = fullest_shard(l, surveyed);
-    surveyed[shard] = true;
+  bool wants_all = usage_exceeds(total(l), usage_plus(caps, eighth_of(caps)));
+  shard_set left;
+  TRY(folder_find_shards(l->top, &left, err));
+  for (int i = 0; i < SHARDS; i++) left.has[i] |= usage_exceeds(l->shards[i], (disk_usage){0});
+  int shard;
+  while ((shard = fullest_shard(l, &left)) >= 0 && (wants_all || s->usage.files < SAMPLE)) {
+    left.has[shard] = false;
     believed = usage_plus(believed, l->shards[shard]);
     TRY(recount(l, shard, s, err));
-    wants_all |= usage_exceeds(believed, usage_plus(s->usage, share_of(s->usage)));
+    wants_all |= usage_exceeds(believed, usage_plus(s->usage, eighth_of(s->usage)));
   }
-  *is_whole = count == SHARDS;
+  *is_whole = shard < 0;
   return KILN_OK;
 }
 
@@ -123,12 +132,13 @@ static kiln_status evict(ledger *l, const disk_item *item, kiln_error *err) {
   return status;
 }
 
+/* Evicts more than it must, which repays the survey over the puts that follow. */
 static kiln_status evict_oldest(ledger *l, survey *s, bool is_whole, store_key spared,
                                 kiln_error *err) {
   disk_usage caps = l->top->disk->caps, left = s->usage;
   if (!usage_exceeds(total(l), caps)) return KILN_OK;
-  disk_usage goal = is_whole ? usage_minus(caps, share_of(caps))
-                             : (disk_usage){left.files - share_of(left).files, DISK_NO_LIMIT};
+  disk_usage goal = is_whole ? usage_minus(caps, eighth_of(caps))
+                             : (disk_usage){left.files - left.files / 4, DISK_NO_LIMIT};
   survey_sort(s);
   for (size_t i = 0; i < s->usage.files && usage_exceeds(left, goal); i++) {
     const disk_item *item = survey_item(s, i);

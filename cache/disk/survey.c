@@ -72,8 +72,10 @@ kiln_status survey_all(const disk *d, survey_task *task, void *state, kiln_error
   if (status != KILN_OK) return absent_is_empty(status);
   survey s = {0};
   disk_usage found;
+  shard_set shards;
+  status = folder_find_shards(&top, &shards, err);
   for (int shard = 0; shard < SHARDS && status == KILN_OK; shard++)
-    status = survey_shard(&top, shard, &s, &found, err);
+    if (shards.has[shard]) status = survey_shard(&top, shard, &s, &found, err);
   if (status == KILN_OK) {
     survey_sort(&s);
     status = task(&top, &s, state, err);
