@@ -179,33 +179,42 @@ static void start_trial(store_trial *t, const char *cache_name, long max_files) 
       kiln_listen(t->context, KILN_EVENT_BIT(KILN_EVENT_STORE), add_duration, &t->store_us, &err));
 }
 
-/* Means rather than medians, so that amortised work counts. The trials take turns, so that they
- * share the machine's noise, and the empty cache is emptied after each. */
+enum { STORES = 1000, STORES_PER_TURN = 50 };
+
+static void take_turn(store_trial *t) {
+  double start = now_us();
+  for (int i = 0; i < STORES_PER_TURN; i++) fill_with_new_program(t->context);
+  t->miss_us += now_us() - start;
+}
+
+static void end_trial(const store_trial *t, const store_trial *baseline) {
+  expect_count(t->context, KILN_EVENT_STORE, STORES);
+  printf("%9.1f %6.2f %14.1f %14ld %8" PRIu64 "  %s\n", t->store_us / STORES,
+         t->store_us / baseline->store_us, t->miss_us / STORES, count_entries(t->context),
+         kiln_event_count(t->context, KILN_EVENT_DISK_EVICTION), t->name);
+  kiln_context_release(t->context);
+}
+
+/* Means rather than medians, so that amortised work counts. The first two trials take turns, so
+ * that they share the machine's noise. Nothing is removed until they are over, since that slows a
+ * file system for a while. */
 static void store(long entries) {
-  enum { TRIALS = 3, TURNS = 20, STORES_PER_TURN = 50, STORES = TURNS * STORES_PER_TURN };
   populate("large", entries);
-  store_trial trials[TRIALS] = {
-      {.name = "empty"}, {.name = "large"}, {.name = "large, at its cap"}};
-  start_trial(&trials[0], "empty", INT32_MAX);
-  start_trial(&trials[1], "large", INT32_MAX);
-  start_trial(&trials[2], "large", entries);
-  for (int turn = 0; turn < TURNS; turn++) {
-    for (store_trial *t = trials; t < trials + TRIALS; t++) {
-      double start = now_us();
-      for (int i = 0; i < STORES_PER_TURN; i++) fill_with_new_program(t->context);
-      t->miss_us += now_us() - start;
-    }
-    check(kiln_cache_clear(trials[0].context, NULL, &err));
+  printf("%9s %6s %14s %14s %8s  %s\n", "store us", "ratio", "whole miss us", "entries after",
+         "evicted", "cache");
+  store_trial empty = {.name = "empty"}, large = {.name = "large"};
+  start_trial(&empty, "empty", INT32_MAX);
+  start_trial(&large, "large", INT32_MAX);
+  for (int done = 0; done < STORES; done += STORES_PER_TURN) {
+    take_turn(&empty);
+    take_turn(&large);
   }
-  printf("%9s %6s %14s %9s %8s  %s\n", "store us", "ratio", "whole miss us", "entries", "evicted",
-         "cache");
-  for (store_trial *t = trials; t < trials + TRIALS; t++) {
-    expect_count(t->context, KILN_EVENT_STORE, STORES);
-    printf("%9.1f %6.2f %14.1f %9ld %8" PRIu64 "  %s\n", t->store_us / STORES,
-           t->store_us / trials[0].store_us, t->miss_us / STORES, count_entries(t->context),
-           kiln_event_count(t->context, KILN_EVENT_DISK_EVICTION), t->name);
-    kiln_context_release(t->context);
-  }
+  store_trial full = {.name = "large, at its cap"};
+  start_trial(&full, "large", count_entries(large.context));
+  for (int done = 0; done < STORES; done += STORES_PER_TURN) take_turn(&full);
+  end_trial(&empty, &empty);
+  end_trial(&large, &empty);
+  end_trial(&full, &empty);
 }
 
 /* Memory hits */

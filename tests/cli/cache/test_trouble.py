@@ -20,7 +20,7 @@ def test_damage_gives_the_right_result_and_the_next_run_hits(run, files, full, d
     expected = run("axpy.mlir")["result"]
     sound = {path: path.read_bytes() for path in files()}
     longest = max(map(len, sound.values()))
-    sample = [*range(0, 64, 3), *range(64, longest, longest // 16), longest - 1]
+    sample = [*range(0, 64, 7), *range(64, longest, longest // 8), longest - 1]
     for at in range(longest) if full else sample:
         for path, data in sound.items():
             path.write_bytes(damage(data, min(at, len(data) - 1)))
