@@ -6,6 +6,8 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
 
 typedef struct worker {
   pthread_t thread;
@@ -22,11 +24,48 @@ struct background {
   worker workers[];
 };
 
+/* A process that exits must not run LLVM's destructors under a compile, so it waits for the work of
+ * every pool. */
+static atomic_int under_way;
+
+/* A forked child has none of the threads. */
+static void forget_work(void) {
+  under_way = 0;
+}
+
+static void finish_work(void) {
+  while (under_way) nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
+static void finish_work_for_thread(void *unused) {
+  (void)unused;
+  finish_work();
+}
+
+/* glibc's hook for C++ thread_local destructors. */
+// NOLINTBEGIN(bugprone-reserved-identifier)
+int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *library);
+extern void *__dso_handle;
+// NOLINTEND(bugprone-reserved-identifier)
+
+/* LLVM registers destructors as it compiles, and those run before an older atexit handler. The main
+ * thread's own destructors run before them all; atexit is the next best, for other threads. */
+static void finish_work_at_exit(void) {
+  static atomic_bool on_any_thread, on_main_thread;
+  if (!atomic_exchange(&on_any_thread, true)) {
+    atexit(finish_work);
+    pthread_atfork(NULL, NULL, forget_work);
+  }
+  if (gettid() == getpid() && !atomic_exchange(&on_main_thread, true))
+    __cxa_thread_atexit_impl(finish_work_for_thread, NULL, &__dso_handle);
+}
+
 kiln_status background_create(int most, background **out, kiln_error *err) {
   *out = calloc(1, sizeof **out + most * sizeof(worker));
   if (!*out) return FAIL_NO_MEMORY(err);
   pthread_mutex_init(&(*out)->lock, NULL);
   (*out)->count = most;
+  finish_work_at_exit();
   return KILN_OK;
 }
 
@@ -46,6 +85,7 @@ static void *run(void *state) {
   worker *w = state;
   w->work(w->state);
   w->is_busy = false;
+  under_way--;
   return NULL;
 }
 
@@ -66,8 +106,12 @@ static bool spawn(worker *w) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &callers);
   w->is_busy = true;
+  under_way++;
   w->needs_joining = !pthread_create(&w->thread, NULL, run, w);
-  if (!w->needs_joining) w->is_busy = false;
+  if (!w->needs_joining) {
+    w->is_busy = false;
+    under_way--;
+  }
   pthread_sigmask(SIG_SETMASK, &callers, NULL);
   return w->needs_joining;
 }

@@ -73,7 +73,7 @@ static claim_outcome claim(lease *wanted, watch *w) {
   kiln_error err;
   if (!succeeds(s, s->ops->claim(wanted, view, &err), &err)) return CLAIM_GIVE_UP;
   if (view->won) return CLAIM_WON;
-  if (view->is_dead) return CLAIM_NEXT_TURN;
+  if (view->is_dead || (view->holder && view->holder == wanted->replaced)) return CLAIM_NEXT_TURN;
   /* The first holder let go. If it left no entry, then this one is unlikely to, and queueing for
    * the same failure one at a time would only multiply the wait. */
   if (!w->first_holder) w->first_holder = view->holder;
@@ -90,12 +90,17 @@ static void pause_after(int64_t start_ns) {
   nanosleep(&(struct timespec){.tv_nsec = ms * NS_PER_MS}, NULL);
 }
 
-bool store_get_or_lease(store *s, store_key key, store_entry *out, lease *held) {
+bool store_get_or_lease(store *s, store_key key, const lease *outer, store_entry *out,
+                        lease *held) {
   *held = (lease){0};
   if (store_get(s, key, out)) return true;
   if (!s || s->read_only) return false;
   int64_t start_ns = clock_ns();
   lease wanted = {.store = s, .key = key, .holder = store_unique_number()};
+  if (outer && outer->store) {
+    wanted.holder = outer->holder;
+    wanted.replaced = outer->replaced;
+  }
   for (watch w = {.changed_ns = start_ns};;) {
     claim_outcome outcome = claim(&wanted, &w);
     /* A holder puts before it releases, so only a look after the claim is conclusive. */
@@ -109,6 +114,7 @@ bool store_get_or_lease(store *s, store_key key, store_entry *out, lease *held) 
     case CLAIM_WAIT: pause_after(start_ns); break;
     case CLAIM_NEXT_TURN:
       wanted.turn++;
+      wanted.replaced = w.view.holder;
       w = (watch){.changed_ns = clock_ns()};
       break;
     }

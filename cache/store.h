@@ -51,16 +51,17 @@ bool store_put(store *s, store_key key, const store_entry *entry);
 typedef struct lease {
   store *store;
   store_key key;
-  uint32_t turn; /* how many holders died or hung before this one */
-  uint64_t holder;
-  intptr_t handle; /* the store's own */
+  uint32_t turn;             /* how many holders died or hung before this one */
+  uint64_t holder, replaced; /* this one, and the last that it found silent */
+  intptr_t handle;           /* the store's own */
   _Atomic int64_t renewed_ns;
 } lease;
 
 /* Like store_get, but waits while another process makes the entry. After a miss the caller makes
  * it, puts it, and then calls lease_release, also if it failed. *held is zero after a hit, and
- * where no lease is to be had. */
-bool store_get_or_lease(store *s, store_key key, store_entry *out, lease *held);
+ * where no lease is to be had. `outer` is NULL, or a lease that the caller holds for the same work:
+ * whoever it replaced there is not waited for again. */
+bool store_get_or_lease(store *s, store_key key, const lease *outer, store_entry *out, lease *held);
 /* Tells those who wait that the work advances: a holder that is silent for their timeout is
  * replaced. Cheap, and safe from several threads at once, so call it after each step. */
 void lease_renew(lease *held);

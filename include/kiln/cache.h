@@ -58,7 +58,8 @@ KILN_API kiln_status kiln_cache_import(kiln_context *context, const char *bundle
                                        kiln_cache_usage *imported, kiln_error *err);
 
 /* Compiles `program` into the disk cache, unless it is there. Nothing is loaded, so the context's
- * target may be one that this host cannot run. It writes the first `info_size` bytes of *info: pass
+ * target may be one that this host cannot run. If the disk does not take the code, the
+ * info's `cache` is "none". It writes the first `info_size` bytes of *info: pass
  * the struct's size, or NULL and 0. The strings in it are static. */
 KILN_API kiln_status kiln_cache_fill(const kiln_program *program,
                                      const kiln_compile_options *options,

@@ -1,5 +1,5 @@
 kiln_layer(kiln_llvm
-  SOURCES backend.c loader.c targets.c unit.c versions.c
+  SOURCES backend.c identity.c loader.c targets.c unit.c versions.c
           ../codegen/elementwise.c
           ../codegen/maths/error_function.c ../codegen/maths/exponential.c ../codegen/maths/flow.c
           ../codegen/maths/logarithm.c ../codegen/maths/num.c ../codegen/maths/pair.c

@@ -103,12 +103,6 @@ kiln_status target_resolve(const char *name, target *out, kiln_error *err) {
               name);
 }
 
-uint64_t llvm_version(void) {
-  unsigned major, minor, patch;
-  LLVMGetVersion(&major, &minor, &patch);
-  return (uint64_t)major << 32 | minor << 16 | patch;
-}
-
 bool target_runs_on_host(const target *t) {
   const target *here = host_target();
   if (!here || strcmp(t->triple, here->triple) != 0) return false;

@@ -10,9 +10,6 @@
  * "aarch64" (NEON). */
 kiln_status target_resolve(const char *name, target *out, kiln_error *err);
 
-/* Major, minor and patch, in 16 bits each, of the library that is running. */
-uint64_t llvm_version(void);
-
 bool target_runs_on_host(const target *t);
 
 bool target_is_x86(const target *t);

@@ -9,7 +9,8 @@
 /* The part of a walk below memory, which one thread for each key takes. */
 typedef struct descent {
   lookup *lookup;
-  bool links; /* or else the executable can only be described */
+  bool links;     /* or else the executable can only be described */
+  bool is_unkept; /* it was compiled, and the disk did not take it */
   store_visit visit;
   bytes description;
   /* Set together, once an artifact has proved good: */
@@ -123,7 +124,7 @@ static kiln_status meet_miss(descent *d, kiln_error *err) {
                 s->program->name);
   TRY(compile_and_adopt(d, err));
   d->lookup->source = settings->no_cache ? "none" : "compiled";
-  stored_keep(&d->visit, d->artifact.data, d->artifact.size, &d->description);
+  d->is_unkept = !stored_keep(&d->visit, d->artifact.data, d->artifact.size, &d->description);
   return KILN_OK;
 }
 
@@ -185,6 +186,7 @@ kiln_status lookup_fill(const signature *s, kiln_executable_info *out, kiln_erro
   lookup l = {.signature = s};
   descent d = {.lookup = &l};
   TRY(descend(&d, err));
+  if (d.is_unkept) l.source = "none";
   *out = lookup_describe(&l, d.executable);
   executable_unload(d.executable);
   memory_free(d.artifact.data, d.artifact.size);

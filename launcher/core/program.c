@@ -136,11 +136,23 @@ kiln_status program_function(const kiln_program *program, const ir_function **ou
   return status;
 }
 
+static bool is_for(const stored_artifact *a, digest signature) {
+  return a->size && digest_equal(a->signature, signature);
+}
+
+bool program_has_artifact(const kiln_program *program, digest signature) {
+  program_body *body = &((kiln_program *)program)->body;
+  pthread_mutex_lock(&body->lock);
+  bool has = is_for(&body->artifact, signature);
+  pthread_mutex_unlock(&body->lock);
+  return has;
+}
+
 bool program_take_artifact(const kiln_program *program, digest signature, stored_artifact *out) {
   program_body *body = &((kiln_program *)program)->body;
   pthread_mutex_lock(&body->lock);
   *out = body->artifact;
-  bool taken = out->size && digest_equal(out->signature, signature);
+  bool taken = is_for(out, signature);
   if (taken) body->artifact = (stored_artifact){0};
   pthread_mutex_unlock(&body->lock);
   return taken;

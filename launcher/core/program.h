@@ -48,7 +48,8 @@ void program_let_go(const kiln_program *program);
 /* Parses the program if that has not been done. *out is valid as long as the program. */
 kiln_status program_function(const kiln_program *program, const ir_function **out, kiln_error *err);
 
-/* Hands over the artifact that came with the interface, if it is for this signature. */
+/* The artifact that came with the interface, if it is for this signature. */
+bool program_has_artifact(const kiln_program *program, digest signature);
 bool program_take_artifact(const kiln_program *program, digest signature, stored_artifact *out);
 
 static inline size_t program_num_values(const kiln_program *program) {

@@ -84,10 +84,13 @@ bool stored_get_spelling(store *s, digest spelling, bytes *interface, stored_art
   return true;
 }
 
-static bool get_or_lease(const signature *s, store_key key, store_entry *out, lease *held) {
+/* A process that may not compile has no use for a lease, and no reason to wait. */
+static bool get_or_lease(const store_visit *v, store_key key, store_entry *out, lease *held) {
+  const signature *s = v->signature;
   const kiln_context *context = s->program->context;
+  if (context->flags.require_cached) return store_get(context->store, key, out);
   int64_t start = clock_ns();
-  bool found = store_get_or_lease(context->store, key, out, held);
+  bool found = store_get_or_lease(context->store, key, &v->spelling_lease, out, held);
   if (clock_ms_since(start) > 1)
     REPORT(context->events, KILN_EVENT_WAIT, .key = &s->key, .start_ns = start);
   return found;
@@ -97,7 +100,7 @@ bool stored_find_by_spelling(store_visit *v, stored_artifact *out) {
   const signature *s = v->signature;
   store_key key = {ENTRY_PROGRAM, s->program->spelling};
   store_entry entry;
-  bool is_filled = get_or_lease(s, key, &entry, &v->spelling_lease) && open_spelling(&entry, out);
+  bool is_filled = get_or_lease(v, key, &entry, &v->spelling_lease) && open_spelling(&entry, out);
   bool found = is_filled && keep_if_for(s, out);
   v->spelling_is_free = found || !is_filled;
   return found;
@@ -106,14 +109,15 @@ bool stored_find_by_spelling(store_visit *v, stored_artifact *out) {
 bool stored_find_by_signature(store_visit *v, stored_artifact *out) {
   const signature *s = v->signature;
   store_entry entry;
-  return get_or_lease(s, (store_key){ENTRY_ARTIFACT, s->key}, &entry, &v->signature_lease) &&
+  return get_or_lease(v, (store_key){ENTRY_ARTIFACT, s->key}, &entry, &v->signature_lease) &&
          open_signature(s, get_entry, &entry, out);
 }
 
 bool stored_has(const signature *s) {
   stored_artifact found = {0};
   store_entry entry;
-  bool has = read_spelling(s, peek_entry, s->program->spelling, &found) ||
+  bool has = program_has_artifact(s->program, s->key) ||
+             read_spelling(s, peek_entry, s->program->spelling, &found) ||
              (peek_entry(s->program->context, (store_key){ENTRY_ARTIFACT, s->key}, &entry) &&
               open_signature(s, peek_entry, &entry, &found));
   stored_artifact_free(&found);
@@ -137,17 +141,19 @@ static bool put_spelling(const signature *s, store_entry entry) {
 }
 
 /* A link is written after what it leads to, since those who wait for it follow it at once. */
-void stored_keep(const store_visit *v, const void *data, size_t size, const bytes *description) {
+bool stored_keep(const store_visit *v, const void *data, size_t size, const bytes *description) {
   const signature *s = v->signature;
   const kiln_context *context = s->program->context;
-  if (!context->store || context->store->read_only) return;
+  if (!context->store || context->store->read_only) return false;
   int64_t start = clock_ns();
   store_entry entry = {description->data, (void *)data, description->size, size};
   digest link = s->program->spelling;
   bool is_in_spelling = v->spelling_is_free && put_spelling(s, entry);
   if (is_in_spelling) entry = (store_entry){.payload = &link, .payload_size = sizeof link};
-  if (store_put(context->store, (store_key){ENTRY_ARTIFACT, s->key}, &entry) || is_in_spelling)
-    REPORT(context->events, KILN_EVENT_STORE, .key = &s->key, .start_ns = start);
+  bool kept =
+      store_put(context->store, (store_key){ENTRY_ARTIFACT, s->key}, &entry) || is_in_spelling;
+  if (kept) REPORT(context->events, KILN_EVENT_STORE, .key = &s->key, .start_ns = start);
+  return kept;
 }
 
 void stored_renew(store_visit *v) {

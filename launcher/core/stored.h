@@ -38,8 +38,8 @@ bool stored_find_by_signature(store_visit *v, stored_artifact *out);
 
 /* Says that the work advances. Threads may call it together. */
 void stored_renew(store_visit *v);
-/* A failure is the store's to warn of. */
-void stored_keep(const store_visit *v, const void *data, size_t size, const bytes *description);
+/* False if it was not kept, which is the store's to warn of. */
+bool stored_keep(const store_visit *v, const void *data, size_t size, const bytes *description);
 void stored_leave(store_visit *v);
 
 /* Whether the disk has the artifact. It neither waits nor counts as a use. */

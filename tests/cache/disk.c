@@ -19,7 +19,7 @@ static void assert_useless(disk_options options, const char *words) {
   for (int i = 0; i < 2; i++) {
     store_entry entry;
     lease held;
-    assert_false(store_get_or_lease(disk_store(d), key_of(1), &entry, &held));
+    assert_false(store_get_or_lease(disk_store(d), key_of(1), NULL, &entry, &held));
     assert_false(put(d, 1));
     lease_release(&held);
   }
@@ -56,7 +56,7 @@ TEST(no_store_keeps_nothing) {
   store_entry entry;
   lease held;
   assert_false(put(NULL, 1));
-  assert_false(store_get_or_lease(NULL, key_of(1), &entry, &held));
+  assert_false(store_get_or_lease(NULL, key_of(1), NULL, &entry, &held));
   lease_renew(&held);
   lease_release(&held);
 }
@@ -99,7 +99,7 @@ static void assert_missed_then_repaired(disk *d) {
   int damages = heard.damages;
   store_entry entry;
   lease held;
-  assert_false(store_get_or_lease(disk_store(d), key_of(1), &entry, &held));
+  assert_false(store_get_or_lease(disk_store(d), key_of(1), NULL, &entry, &held));
   assert_null(entry.payload);
   assert_int_equal(heard.damages, damages + 1);
   assert_true(put(d, 1));
@@ -226,10 +226,10 @@ TEST(a_read_only_disk_hits_and_changes_nothing) {
   time_t used = stat_of(entry_path(1)).st_mtime;
   store_entry entry;
   lease held, not_held;
-  assert_false(store_get_or_lease(disk_store(writer), key_of(2), &entry, &held));
+  assert_false(store_get_or_lease(disk_store(writer), key_of(2), NULL, &entry, &held));
   int files = count_files(path_to("cache"));
   assert_true(hits(d, 1));
-  assert_false(store_get_or_lease(disk_store(d), key_of(2), &entry, &not_held));
+  assert_false(store_get_or_lease(disk_store(d), key_of(2), NULL, &entry, &not_held));
   assert_null(not_held.store);
   assert_false(put(d, 2));
   disk_usage usage;

@@ -24,7 +24,7 @@ static kiln_status obtain(disk *d, kiln_error *err) {
   (void)err;
   store_entry entry;
   lease held;
-  if (store_get_or_lease(disk_store(d), key_of(NEW_ENTRY), &entry, &held)) {
+  if (store_get_or_lease(disk_store(d), key_of(NEW_ENTRY), NULL, &entry, &held)) {
     consume(&entry, NEW_ENTRY);
   } else {
     lease_renew(&held);
@@ -76,7 +76,7 @@ static disk_options options(void) {
 static int die_holding_the_lease(int number) {
   store_entry entry;
   lease held;
-  return store_get_or_lease(disk_store(open_disk(options())), key_of(number), &entry, &held);
+  return store_get_or_lease(disk_store(open_disk(options())), key_of(number), NULL, &entry, &held);
 }
 
 static void prepare(void) {

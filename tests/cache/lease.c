@@ -50,7 +50,7 @@ static int obtain(int number) {
   if (disk_open(&options, &d, NULL) != KILN_OK) return 1;
   store_entry entry;
   lease held;
-  if (store_get_or_lease(disk_store(d), key_of(number), &entry, &held)) {
+  if (store_get_or_lease(disk_store(d), key_of(number), NULL, &entry, &held)) {
     consume(&entry, number);
   } else {
     board->latest_maker = getpid();
@@ -129,6 +129,26 @@ TEST(a_stopped_holder_is_replaced_and_its_waiters_do_not_need_it) {
   finish_crowd(2, 0);
   assert_int_equal(kill(stopped, SIGCONT), 0);
   assert_int_equal(outcome_of(stopped), 0);
+}
+
+static void take_nested_leases(disk *d, lease *outer, lease *inner) {
+  store_entry entry;
+  assert_false(store_get_or_lease(disk_store(d), key_of(1), NULL, &entry, outer));
+  disk_store(d)->lease_timeout_ms = options.lease_timeout_ms;
+  assert_false(store_get_or_lease(disk_store(d), key_of(2), outer, &entry, inner));
+}
+
+TEST(a_holder_that_hangs_with_two_leases_is_waited_for_once) {
+  lease hung[2], heir[2];
+  take_nested_leases(open_disk(options), &hung[0], &hung[1]);
+  disk *d = open_disk(options);
+  disk_store(d)->lease_timeout_ms = 50; /* for the outer lease alone */
+  take_nested_leases(d, &heir[0], &heir[1]);
+  assert_true(heir[0].turn == 1 && heir[1].turn == 1);
+  for (int i = 0; i < 2; i++) {
+    lease_release(&heir[i]);
+    lease_release(&hung[i]);
+  }
 }
 
 TEST(a_holder_that_renews_outlasts_the_timeout) {
@@ -228,6 +248,7 @@ int main(void) {
       ON_NEW_BOARD(a_hung_holder_is_replaced_and_may_still_finish),
       ON_NEW_BOARD(a_stopped_holder_is_replaced_and_its_waiters_do_not_need_it),
       ON_NEW_BOARD(a_holder_that_renews_outlasts_the_timeout),
+      ON_NEW_BOARD(a_holder_that_hangs_with_two_leases_is_waited_for_once),
       ON_NEW_BOARD(another_hosts_lock_that_cannot_be_seen_is_not_taken_for_death),
       ON_NEW_BOARD(another_hosts_death_shows_at_once_where_its_lock_did),
       ON_NEW_BOARD(without_locks_a_dead_holder_is_replaced_after_the_timeout),

@@ -1,4 +1,9 @@
 /* When kiln_run compiles, and when it interprets. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "launcher/core/estimate.h"
 #include "launcher/core/program.h"
@@ -75,6 +80,21 @@ TEST(a_background_compile_outlives_its_program_and_reaches_the_disk) {
   USE_CONTEXT("--compile-policy=async");
   run_doubling(4);
   assert_true(COUNT(DISK_HIT) == 1 && COUNT(FALLBACK) == 0 && COUNT(PARSE) == 0);
+}
+
+TEST(a_process_that_exits_without_releasing_finishes_its_background_compile) {
+  release_everything();
+  fflush(NULL);
+  pid_t child = fork();
+  if (!child) {
+    USE_CONTEXT("--compile-policy=async");
+    run_doubling(4);
+    exit(0);
+  }
+  int status;
+  assert_true(waitpid(child, &status, 0) == child && status == 0);
+  USE_CONTEXT("--compile-policy=async");
+  assert_string_equal(tier_of(doubling(4), NULL), "disk");
 }
 
 TEST(a_fallback_donates_as_compiled_code_does) {
@@ -167,6 +187,7 @@ int main(void) {
       WITH_CONTEXT(lazy_shapes_a_b_b_a_compile_fall_back_compile_and_hit),
       WITH_CONTEXT(async_interprets_until_its_bounded_pool_has_compiled),
       WITH_CONTEXT(a_background_compile_outlives_its_program_and_reaches_the_disk),
+      WITH_CONTEXT(a_process_that_exits_without_releasing_finishes_its_background_compile),
       WITH_CONTEXT(a_fallback_donates_as_compiled_code_does),
       WITH_CONTEXT(heavy_work_is_never_interpreted),
       WITH_CONTEXT(a_loop_is_never_interpreted),

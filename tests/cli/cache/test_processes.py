@@ -117,3 +117,10 @@ def test_a_hung_compiler_is_replaced_and_does_no_harm_if_it_wakes(
     assert finish([frozen_compiler]) == ["compiled"]
     warm = run(program)
     assert (warm["cache"], warm["result"]) == ("disk", Path("heir.npy").read_bytes())
+
+
+def test_a_process_that_may_not_compile_waits_for_nobody(program, frozen_compiler, kiln):
+    refused = kiln(
+        "run", program, "--random", "--require-cached", "--cache-lease-ms=3600000", status=1
+    )
+    assert "not in the cache" in refused.stderr

@@ -111,3 +111,11 @@ def test_a_directory_that_others_can_write_is_refused_unless_trusted(warning, ru
 def test_a_trace_that_cannot_be_written_costs_one_warning(warning):
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))}
     assert "trace" in warning("--trace=trace.json", "--no-disk-cache", **limit)
+
+
+@pytest.mark.parametrize(
+    "flag",
+    ["--cache-read-only", "--no-disk-cache", "--cache-device-types=cpus", "--cache-max-bytes=100"],
+)
+def test_compile_says_if_the_disk_does_not_take_the_code(kiln, layers, flag):
+    assert "(cache none)" in kiln("compile", layers("model.mlir", "tanh"), flag).stdout
