@@ -106,7 +106,10 @@ bool store_get_or_lease(store *s, store_key key, store_entry *out, lease *held) 
     switch (outcome) {
     case CLAIM_WON: *held = wanted; return false;
     case CLAIM_GIVE_UP: return false;
-    case CLAIM_WAIT: pause_after(start_ns); break;
+    case CLAIM_WAIT:
+      held->has_waited = wanted.has_waited = true;
+      pause_after(start_ns);
+      break;
     case CLAIM_NEXT_TURN:
       wanted.turn++;
       w = (watch){.changed_ns = clock_ns()};

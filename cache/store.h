@@ -55,10 +55,11 @@ typedef struct lease {
   uint64_t holder;
   intptr_t handle; /* the store's own */
   _Atomic int64_t renewed_ns;
+  bool has_waited; /* for another holder; set even if this one holds nothing */
 } lease;
 
 /* Like store_get, but waits while another process makes the entry. After a miss the caller makes
- * it, puts it, and then calls lease_release, also if it failed. *held is zero after a hit, and
+ * it, puts it, and then calls lease_release, also if it failed. *held is empty after a hit, and
  * where no lease is to be had. */
 bool store_get_or_lease(store *s, store_key key, store_entry *out, lease *held);
 /* Tells those who wait that the work advances: a holder that is silent for their timeout is

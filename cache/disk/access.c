@@ -57,8 +57,12 @@ static kiln_status publish(const folder *work, const folder *shard, store_key ke
   folder_share_file(work, file.fd);
   file_name name = entry_name(key);
   struct stat old;
-  if (fstatat(shard->fd, name.text, &old, AT_SYMLINK_NOFOLLOW) == 0)
-    *replaced = (disk_usage){1, (uint64_t)old.st_size};
+  if (fstatat(shard->fd, name.text, &old, AT_SYMLINK_NOFOLLOW) == 0) {
+    if (S_ISDIR(old.st_mode))
+      unlinkat(shard->fd, name.text, AT_REMOVEDIR);
+    else
+      *replaced = (disk_usage){1, (uint64_t)old.st_size};
+  }
   if (!draft_end(&file, entry_write(file.fd, 0, key, entry), shard->fd, name.text))
     return FAIL_IN(work, err, "write an entry");
   return KILN_OK;

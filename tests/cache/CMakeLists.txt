@@ -16,3 +16,8 @@ foreach(name disk eviction faults lease upkeep)
   # A lease that is never taken over hangs.
   set_tests_properties(cache/${name} PROPERTIES TIMEOUT 600)
 endforeach()
+
+# It removes thousands of folders, and on a disk that discards blocks each waits for the device.
+if(IS_DIRECTORY /dev/shm)
+  set_tests_properties(cache/faults PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
+endif()

@@ -138,6 +138,8 @@ TEST(whatever_else_has_an_entrys_name_is_a_miss_and_is_repaired) {
   assert_missed_then_repaired(d);
   assert_int_equal(unlink(file.text) | mkfifo(file.text, 0600), 0);
   assert_missed_then_repaired(d);
+  assert_int_equal(unlink(file.text) | mkdir(file.text, 0700), 0);
+  assert_missed_then_repaired(d);
   assert_int_equal(chmod(file.text, 0602), 0);
   assert_missed_then_repaired(d);
   disk_close(d);

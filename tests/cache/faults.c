@@ -98,7 +98,8 @@ static kiln_status attempt(kiln_error *err) {
   return status;
 }
 
-/* Every file is whole, and the next run makes the entry, hits it and restores the cap. */
+/* Every file is whole, and the next run makes the entry and hits it. The fault may have left one
+ * entry uncounted. */
 static void assert_recovers(void) {
   disk *d = open_disk(options());
   assert_int_equal(count_damaged(d, false), 0);

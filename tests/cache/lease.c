@@ -14,7 +14,7 @@ enum { CROWD = 32, SHORT_TIMEOUT_MS = 1000 };
 
 /* Shared by all the processes of a test. */
 static struct board {
-  atomic_int arrived, makers;
+  atomic_int arrived, makers, waiters;
   atomic_int latest_maker; /* a pid */
   atomic_int may_finish;   /* makers up to this number */
   atomic_int hanging;      /* makers up to this number do not renew */
@@ -59,6 +59,7 @@ static int obtain(int number) {
       if (place > board->hanging) lease_renew(&held);
     if (!board->fails) put(d, number);
   }
+  board->waiters += held.has_waited;
   lease_release(&held);
   disk_close(d);
   return heard.warnings;
@@ -91,7 +92,9 @@ static void finish_crowd(int makers, int killed) {
 
 TEST(a_crowd_makes_an_entry_once) {
   start_crowd();
+  sleep_ms(100);
   finish_crowd(1, 0);
+  assert_in_range(board->waiters, 1, CROWD - 1);
 }
 
 TEST(each_killed_holder_is_replaced_at_once_by_one_other) {
@@ -201,6 +204,7 @@ TEST(different_keys_do_not_wait_for_each_other) {
   for (int i = 0; i < CROWD; i++) crowd[i] = spawn(obtain, i);
   await(&board->makers, CROWD);
   finish_crowd(CROWD, 0);
+  assert_int_equal(board->waiters, 0);
 }
 
 static void *obtain_many(void *item) {
