@@ -111,7 +111,10 @@ bool store_get_or_lease(store *s, store_key key, const lease *outer, store_entry
     switch (outcome) {
     case CLAIM_WON: *held = wanted; return false;
     case CLAIM_GIVE_UP: return false;
-    case CLAIM_WAIT: pause_after(start_ns); break;
+    case CLAIM_WAIT:
+      held->has_waited = wanted.has_waited = true;
+      pause_after(start_ns);
+      break;
     case CLAIM_NEXT_TURN:
       wanted.turn++;
       wanted.replaced = w.view.holder;

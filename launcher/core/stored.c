@@ -91,8 +91,7 @@ static bool get_or_lease(const store_visit *v, store_key key, store_entry *out, 
   if (context->flags.require_cached) return store_get(context->store, key, out);
   int64_t start = clock_ns();
   bool found = store_get_or_lease(context->store, key, &v->spelling_lease, out, held);
-  if (clock_ms_since(start) > 1)
-    REPORT(context->events, KILN_EVENT_WAIT, .key = &s->key, .start_ns = start);
+  if (held->has_waited) REPORT(context->events, KILN_EVENT_WAIT, .key = &s->key, .start_ns = start);
   return found;
 }
 
