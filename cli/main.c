@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "cli/buffer.h"
 #include "cli/commands/commands.h"
 
 enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_WRONG_CALL = 2 };
@@ -96,6 +97,8 @@ static kiln_status check_operands(const menu *m, const command *c, const words *
   if (given->count > wanted->most)
     return FAIL_USAGE(err, "unexpected '%s'%s", given->items[wanted->most],
                       c->id & (RUN | BENCH) ? "; each input needs its own -i" : "");
+  if (wanted == &bundle && is_standard_stream(given->items[0]))
+    return FAIL_USAGE(err, "a bundle is a file, and cannot be a standard stream");
   return KILN_OK;
 }
 

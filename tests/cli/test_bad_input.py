@@ -53,6 +53,7 @@ def test_no_command_prints_the_usage(kiln):
         ("cache", "'kiln cache --help'"),
         ("cache polish", "'polish' is not a command"),
         ("cache export", "needs a bundle"),
+        ("cache export -", "a bundle is a file"),
         ("cache clear axpy.mlir", "unexpected 'axpy.mlir'"),
         ("cache clear --max-idle-days 3", "does not take"),
         ("cache prune --max-idle-days -1", "0 or more"),
