@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, export
 
 ARMS = 3
 WIDTHS = (2, 32, 32, ARMS)
@@ -57,8 +57,9 @@ def main() -> None:
         probabilities = jax.nn.softmax(logits(layers, points))
         return {"arm": probabilities.argmax(-1), "probabilities": probabilities}
 
-    # The weights become constants of the program.
-    print(jax.jit(classify).lower(jax.ShapeDtypeStruct((BATCH, 2), jnp.float32)).as_text(), end="")
+    # jax.export keeps the weights as constants, where a newer JAX's lower() makes them arguments.
+    exported = export.export(jax.jit(classify))(jax.ShapeDtypeStruct((BATCH, 2), jnp.float32))
+    print(exported.mlir_module(), end="")
 
 
 if __name__ == "__main__":

@@ -219,6 +219,13 @@ static num leading_zeros(num x) {
   return intrinsic("llvm.ctlz", x, zero_is_poison);
 }
 
+/* A target without the instruction calls the C library for each lane. */
+static num rounded_once(num a, num b, num c) {
+  LLVMTypeRef type = LLVMTypeOf(a.value);
+  LLVMValueRef operands[] = {a.value, b.value, c.value};
+  return num_of(a.unit, unit_call_intrinsic(a.unit, "llvm.fma", &type, 1, operands, 3));
+}
+
 static num apply(const scalar_op *op, num a, num b, num c) {
   kiln_dtype t = op->operand;
   bool is_float = dtype_is_float(t);
@@ -243,6 +250,7 @@ static num apply(const scalar_op *op, num a, num b, num c) {
   case OP_EXPONENTIAL: return maths_exp(a);
   case OP_EXPONENTIAL_MINUS_ONE: return maths_expm1(a);
   case OP_FLOOR: return maths_floor(a);
+  case OP_FMA: return rounded_once(a, b, c);
   case OP_IS_FINITE: return lt(magnitude(a), INFINITY);
   case OP_LOG: return maths_log(a);
   case OP_LOG_PLUS_ONE: return maths_log1p(a);

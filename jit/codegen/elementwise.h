@@ -1,5 +1,5 @@
 /* Element-wise ops as LLVM instructions, for every back end. Values are scalars, or vectors of any
- * power-of-two length; a bool is an i1. Nothing here calls a library or traps. */
+ * power-of-two length; a bool is an i1. Nothing here traps, and only fma may call a library. */
 #pragma once
 
 #include "jit/ir/scalar_op.h"

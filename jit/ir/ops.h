@@ -37,6 +37,7 @@ enum { VARIADIC = -1 };
   X(EXPONENTIAL, "stablehlo.exponential", 1, ON_FLOAT)                                             \
   X(EXPONENTIAL_MINUS_ONE, "stablehlo.exponential_minus_one", 1, ON_FLOAT)                         \
   X(FLOOR, "stablehlo.floor", 1, ON_FLOAT)                                                         \
+  X(FMA, "stablehlo.fma", 3, ON_FLOAT)                                                             \
   X(IS_FINITE, "stablehlo.is_finite", 1, ON_FLOAT)                                                 \
   X(LOG, "stablehlo.log", 1, ON_FLOAT)                                                             \
   X(LOG_PLUS_ONE, "stablehlo.log_plus_one", 1, ON_FLOAT)                                           \

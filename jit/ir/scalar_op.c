@@ -138,6 +138,12 @@ static double float_function(opcode code, double x, double y) {
   }
 }
 
+static scalar fused_multiply_add(kiln_dtype t, const scalar *operands) {
+  double a = scalar_to_double(t, operands[0]), b = scalar_to_double(t, operands[1]);
+  double c = scalar_to_double(t, operands[2]);
+  return scalar_from_double(t, t == KILN_F32 ? fmaf((float)a, (float)b, (float)c) : fma(a, b, c));
+}
+
 static scalar apply_to_floats(const scalar_op *op, scalar a, scalar b) {
   kiln_dtype t = op->operand;
   double x = scalar_to_double(t, a);
@@ -212,6 +218,7 @@ scalar scalar_apply(const scalar_op *op, const scalar *operands) {
   scalar a = operands[0], b = op_arity(op->code) > 1 ? operands[1] : 0;
   switch (op->code) {
   case OP_BITCAST_CONVERT: return a;
+  case OP_FMA: return fused_multiply_add(t, operands);
   case OP_CLAMP: return extremum(t, false, extremum(t, true, b, a), operands[2]);
   case OP_COMPARE: return compare(op, a, b);
   case OP_CONVERT: return scalar_convert(t, op->result, a);

@@ -8,6 +8,7 @@
 #include <elf.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,14 +66,17 @@ static kiln_status start_orc(loader *l, kiln_error *err) {
   return KILN_OK;
 }
 
-/* All that a kernel can reach outside itself: LLVM may turn plain loads and stores into these. */
+/* All that a kernel can reach outside itself: LLVM may turn plain loads and stores into the
+ * first three, and needs the rest for an exact fma where the processor has none. */
 static kiln_status define_imports(loader *l, LLVMOrcJITDylibRef library, kiln_error *err) {
   const struct {
     const char *name;
     uintptr_t address;
   } imports[] = {{"memcpy", (uintptr_t)memcpy},
                  {"memmove", (uintptr_t)memmove},
-                 {"memset", (uintptr_t)memset}};
+                 {"memset", (uintptr_t)memset},
+                 {"fma", (uintptr_t)fma},
+                 {"fmaf", (uintptr_t)fmaf}};
   LLVMOrcCSymbolMapPair symbols[COUNT_OF(imports)];
   LLVMJITSymbolFlags flags = {.GenericFlags = LLVMJITSymbolGenericFlagsExported |
                                               LLVMJITSymbolGenericFlagsCallable};
