@@ -9,8 +9,8 @@ static bytes printed(const ir_module *module) {
   return text;
 }
 
-TEST(every_op_survives_a_round_trip) {
-  ir_module *original = parse_file(every_op);
+static void append_round_trip(const char *path, bytes *all) {
+  ir_module *original = parse_file(path);
   bytes once = printed(original);
   ir_module *reread = parse(once.data);
   bytes twice = printed(reread);
@@ -18,13 +18,21 @@ TEST(every_op_survives_a_round_trip) {
   for (size_t i = 0; i < original->functions.count; i++)
     assert_true(digest_equal(digest_of_function(original->functions.items[i]),
                              digest_of_function(reread->functions.items[i])));
-#define X(id, name, operands, types) assert_non_null(strstr(once.data, "\"" name "\""));
-  IR_OPS(X)
-#undef X
+  bytes_append(all, once.data, once.size);
   bytes_free(&once);
   bytes_free(&twice);
   ir_module_free(original);
   ir_module_free(reread);
+}
+
+TEST(every_op_survives_a_round_trip) {
+  bytes all = {0};
+  append_round_trip(every_op, &all);
+  append_round_trip("tests/jit/ir/newer_ops.mlir", &all);
+#define X(id, name, operands, types) assert_non_null(strstr(all.data, "\"" name "\""));
+  IR_OPS(X)
+#undef X
+  bytes_free(&all);
 }
 
 static bool have_one_digest(const char *a, const char *b) {
