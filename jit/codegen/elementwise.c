@@ -219,6 +219,15 @@ static num leading_zeros(num x) {
   return intrinsic("llvm.ctlz", x, zero_is_poison);
 }
 
+/* LLVM 19 to 22 take a lane that they know to be 0 / 0 for zero, and drop a later select that would
+ * have replaced its NaN. The fence costs no instruction, and hides which lanes are zero. */
+static num float_quotient(num a, num b) {
+  LLVMTypeRef type = LLVMTypeOf(b.value);
+  if (LLVMGetTypeKind(type) == LLVMVectorTypeKind && !uniform_constant(b))
+    b = num_of(b.unit, unit_call_intrinsic(b.unit, "llvm.arithmetic.fence", &type, 1, &b.value, 1));
+  return divide(a, b);
+}
+
 /* A target without the instruction calls the C library for each lane. */
 static num rounded_once(num a, num b, num c) {
   LLVMTypeRef type = LLVMTypeOf(a.value);
@@ -243,7 +252,7 @@ static num apply(const scalar_op *op, num a, num b, num c) {
   case OP_CONVERT: return convert(a, t, op->result);
   case OP_COSINE: return maths_cos(a);
   case OP_COUNT_LEADING_ZEROS: return leading_zeros(a);
-  case OP_DIVIDE: return is_float ? divide(a, b) : integer_quotient(a, b, is_signed);
+  case OP_DIVIDE: return is_float ? float_quotient(a, b) : integer_quotient(a, b, is_signed);
   case OP_ERF: return maths_erf(a);
   case OP_ERF_INV: return maths_erf_inv(a);
   case OP_ERFC: return maths_erfc(a);

@@ -143,8 +143,8 @@ static void take_nested_leases(disk *d, lease *outer, lease *inner) {
 
 TEST(a_holder_that_hangs_with_two_leases_is_waited_for_once) {
   lease hung[2], heir[2];
-  take_nested_leases(open_disk(options), &hung[0], &hung[1]);
-  disk *d = open_disk(options);
+  disk *stuck = open_disk(options), *d = open_disk(options);
+  take_nested_leases(stuck, &hung[0], &hung[1]);
   disk_store(d)->lease_timeout_ms = 50; /* for the outer lease alone */
   take_nested_leases(d, &heir[0], &heir[1]);
   assert_true(heir[0].turn == 1 && heir[1].turn == 1);
@@ -152,6 +152,8 @@ TEST(a_holder_that_hangs_with_two_leases_is_waited_for_once) {
     lease_release(&heir[i]);
     lease_release(&hung[i]);
   }
+  disk_close(stuck);
+  disk_close(d);
 }
 
 TEST(a_holder_that_renews_outlasts_the_timeout) {

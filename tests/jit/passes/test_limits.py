@@ -81,3 +81,11 @@ def test_many_reshapes_keep_their_indices_in_range(run):
 
     x = np.arange(100_002, dtype=np.float32)
     np.testing.assert_array_equal(run(shuffle, x), shuffle(x))
+
+
+def test_padding_around_a_quotient_is_not_nan(run):
+    def padded(x, y):
+        return jnp.pad((x / y)[:, 10:12, 19], ((10, 1), (0, 0)))
+
+    x = np.arange(1, 3073, dtype=np.float32).reshape(3, 32, 32)
+    np.testing.assert_array_equal(run(padded, x, x * 2), padded(x, x * 2))
