@@ -34,8 +34,8 @@ static bool compares_formals(const node *n, int64_t a, int64_t b, int depth) {
   return false;
 }
 
-/* Argmax and its kin choose a value and its position, and break ties by position. The order of
- * their elements is then immaterial, and so is how often they meet their init. */
+/* Argmax and its kin choose a value and its position, and break ties by position. Their elements
+ * can then be folded in pieces, and may meet their init any number of times. */
 static bool chooses_by_position(const fold *f) {
   if (f->count != 2) return false;
   for (int i = 0; i < 2; i++) {

@@ -6,3 +6,5 @@ target_link_libraries(test_generator PUBLIC m)
 
 kiln_test(printing USES test_generator kiln_ir)
 kiln_test(agreement SOURCES execution.c USES test_generator kiln_launcher)
+# The longest test starts first.
+set_tests_properties(random/agreement PROPERTIES COST 1000)

@@ -210,6 +210,25 @@ static void start_folds(nest *n) {
   }
 }
 
+/* Two folds in any order are a value and its position, as in argmax. Between two NaNs that takes
+ * the left one, so the piece with the earlier position goes on the left. */
+static void combine_pieces(const nest *n, LLVMValueRef *pairs) {
+  if (n->stage->num_folds == 2) {
+    LLVMBuilderRef b = n->em->builder;
+    scalar_op later = {.code = OP_COMPARE,
+                       .operand = n->stage->outputs[1].init->dtype,
+                       .result = KILN_BOOL,
+                       .direction = CMP_GT};
+    LLVMValueRef swap = emit_elementwise(n->em->unit, &later, (LLVMValueRef[]){pairs[1], pairs[3]});
+    for (int i = 0; i < 2; i++) {
+      LLVMValueRef left = pairs[i], right = pairs[2 + i];
+      pairs[i] = LLVMBuildSelect(b, swap, right, left, "");
+      pairs[2 + i] = LLVMBuildSelect(b, swap, left, right, "");
+    }
+  }
+  combine(n, pairs);
+}
+
 /* Leaves the totals of one result in the first half of `pairs`. */
 static void gather_pieces(const nest *n, int result, LLVMValueRef *pairs) {
   emitter *em = n->em;
@@ -217,14 +236,14 @@ static void gather_pieces(const nest *n, int result, LLVMValueRef *pairs) {
   for (int partial = 0; partial < n->how->partials; partial++) {
     for (int i = 0; i < folds; i++)
       pairs[partial ? folds + i : i] = read_slot(n, accumulators_of(n, result, partial)[i]);
-    if (partial) combine(n, pairs);
+    if (partial) combine_pieces(n, pairs);
   }
   for (int half = n->accumulator_lanes / 2; half >= em->lanes.count; half /= 2) {
     for (int i = 0; i < folds; i++) {
       pairs[folds + i] = pick_lanes(em, pairs[i], half, 1, half, NULL, half);
       pairs[i] = pick_lanes(em, pairs[i], 0, 1, half, NULL, half);
     }
-    combine(n, pairs);
+    combine_pieces(n, pairs);
   }
   const output *outputs = n->stage->outputs;
   if (!folds_in_pieces(n) || outputs[0].init == outputs[0].neutral) return;

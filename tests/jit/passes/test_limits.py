@@ -89,3 +89,11 @@ def test_padding_around_a_quotient_is_not_nan(run):
 
     x = np.arange(1, 3073, dtype=np.float32).reshape(3, 32, 32)
     np.testing.assert_array_equal(run(padded, x, x * 2), padded(x, x * 2))
+
+
+@pytest.mark.parametrize("shape", [(50, 100), (3, 100_003), (5000, 7)])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_argmax_finds_the_first_nan(run, shape, axis):
+    x = np.random.default_rng(0).standard_normal(shape, np.float32)
+    x[x > 1.5] = np.nan
+    np.testing.assert_array_equal(run(lambda x: x.argmax(axis), x), x.argmax(axis))
