@@ -82,6 +82,12 @@ TEST(a_background_compile_outlives_its_program_and_reaches_the_disk) {
   assert_true(COUNT(DISK_HIT) == 1 && COUNT(FALLBACK) == 0 && COUNT(PARSE) == 0);
 }
 
+/* It stands for the destructors that LLVM registers during a compile. */
+static void expect_no_compile_under_way(void) {
+  if (COUNT(STORE) != 1) _exit(1);
+  release_everything();
+}
+
 TEST(a_process_that_exits_without_releasing_finishes_its_background_compile) {
   release_everything();
   fflush(NULL);
@@ -89,6 +95,7 @@ TEST(a_process_that_exits_without_releasing_finishes_its_background_compile) {
   if (!child) {
     USE_CONTEXT("--compile-policy=async");
     run_doubling(4);
+    atexit(expect_no_compile_under_way);
     exit(0);
   }
   int status;
