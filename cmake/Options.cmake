@@ -22,10 +22,16 @@ endif()
 
 enable_testing()
 
-# One layer of the library: a static archive whose includes are rooted at the project.
+# One layer of the library: a static archive whose includes are rooted at the project. It holds the
+# C files that SOURCES match, in the folders named there and below, apart from those EXCEPT matches.
 function(kiln_layer name)
-  cmake_parse_arguments(LAYER "" "" "SOURCES;USES" ${ARGN})
-  add_library(${name} STATIC ${LAYER_SOURCES})
+  cmake_parse_arguments(LAYER "" "" "SOURCES;EXCEPT;USES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${LAYER_SOURCES})
+  if(LAYER_EXCEPT)
+    file(GLOB_RECURSE others CONFIGURE_DEPENDS ${LAYER_EXCEPT})
+    list(REMOVE_ITEM sources ${others})
+  endif()
+  add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(${name} PUBLIC ${LAYER_USES})
 endfunction()

@@ -7,13 +7,9 @@ add_custom_command(OUTPUT sources_hash.c
           -DOUTPUT=sources_hash.c -P ${CMAKE_CURRENT_SOURCE_DIR}/sources_hash.cmake
   DEPENDS ${sources} sources_hash.cmake VERBATIM)
 
-kiln_layer(kiln_launcher
-  SOURCES core/arguments.c core/artifact.c core/binding.c core/compile.c core/context.c
-          core/description.c core/estimate.c core/execute.c core/explain.c core/fallback.c
-          core/frames.c core/interface.c core/kernels.c core/keys.c core/launch.c core/load.c
-          core/lookup.c core/maintenance.c core/program.c core/signature.c core/stored.c
-          core/tensor.c ${CMAKE_CURRENT_BINARY_DIR}/sources_hash.c
-  USES kiln_cache kiln_compiler kiln_devices kiln_ir kiln_llvm)
+kiln_layer(kiln_launcher SOURCES *.c
+           USES kiln_cache kiln_compiler kiln_devices kiln_ir kiln_llvm ${CMAKE_DL_LIBS})
+target_sources(kiln_launcher PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/sources_hash.c)
 
 # Both public libraries hold one object: every layer linked together, with the hidden symbols made
 # local so that they cannot clash with an application's.
@@ -29,7 +25,7 @@ function(kiln_library name kind)
   add_library(${name} ${kind} ${CMAKE_CURRENT_BINARY_DIR}/kiln.o)
   add_dependencies(${name} kiln_object)
   target_include_directories(${name} INTERFACE ${PROJECT_SOURCE_DIR}/include)
-  target_link_libraries(${name} PRIVATE LLVM::C PkgConfig::HWLOC Threads::Threads m)
+  target_link_libraries(${name} PRIVATE LLVM::C PkgConfig::HWLOC Threads::Threads m ${CMAKE_DL_LIBS})
   set_target_properties(${name} PROPERTIES OUTPUT_NAME kiln LINKER_LANGUAGE C
                         ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -11,7 +11,8 @@
 extern "C" {
 #endif
 
-/* Later releases may add types. A bool takes one byte, and any non-zero byte is true. */
+/* Later releases may add types. A bool takes one byte, and any non-zero byte is true. A type of
+ * fewer than 8 bits takes the low bits of a byte; the rest are ignored, and written as zero. */
 typedef enum kiln_dtype {
   KILN_BOOL = 1,
   KILN_I8 = 2,
@@ -24,9 +25,31 @@ typedef enum kiln_dtype {
   KILN_U64 = 9,
   KILN_F32 = 10,
   KILN_F64 = 11,
+  KILN_F16 = 12,
+  KILN_BF16 = 13,
+  KILN_C64 = 14, /* two f32: the real part, then the imaginary */
+  KILN_C128 = 15,
+  KILN_I2 = 16,
+  KILN_I4 = 17,
+  KILN_U2 = 18,
+  KILN_U4 = 19,
+  KILN_F8E3M4 = 20,
+  KILN_F8E4M3 = 21,
+  KILN_F8E4M3B11FNUZ = 22,
+  KILN_F8E4M3FN = 23,
+  KILN_F8E4M3FNUZ = 24,
+  KILN_F8E5M2 = 25,
+  KILN_F8E5M2FNUZ = 26,
+  KILN_F8E8M0FNU = 27,
+  KILN_F6E2M3FN = 28,
+  KILN_F6E3M2FN = 29,
+  KILN_F4E2M1FN = 30,
 } kiln_dtype;
 
 #define KILN_MAX_RANK 32
+
+/* A dimension that a program leaves open, as `?`. No tensor has one. */
+#define KILN_DYNAMIC (-1)
 
 /* A view: `dims` belongs to whatever the type came from. */
 typedef struct kiln_type {
