@@ -58,13 +58,25 @@ typedef struct kiln_type {
   const int64_t *dims;
 } kiln_type;
 
-/* "bool", "i32", "u8", "f32" and so on, in static storage. NULL for an unknown value. */
+/* "bool", "i32", "u8", "f32", "bf16", "c64", "f8e4m3fn" and so on, in static storage. NULL for an unknown value. */
 KILN_API const char *kiln_dtype_name(kiln_dtype dtype);
 
 /* Bytes per element. 0 for an unknown value. */
 KILN_API size_t kiln_dtype_size(kiln_dtype dtype);
 
-/* Writes a type as "f32[8,64]". Truncates and returns the full length as snprintf does. */
+typedef struct kiln_number {
+  double real, imag;
+} kiln_number;
+
+/* Element `index` of an array of any alignment. Exact, except for an integer past 2^53. NaN for an
+ * unknown type. */
+KILN_API kiln_number kiln_element_get(kiln_dtype dtype, const void *data, size_t index);
+
+/* Converts as stablehlo.convert does: a float rounds to nearest, an integer truncates and
+ * saturates, and only a complex type looks at `imag`. Does nothing for an unknown type. */
+KILN_API void kiln_element_set(kiln_dtype dtype, void *data, size_t index, kiln_number value);
+
+/* Writes a type as "f32[?,64]". Truncates and returns the full length as snprintf does. */
 KILN_API size_t kiln_type_format(kiln_type type, char *text, size_t capacity);
 
 #ifdef __cplusplus

@@ -46,23 +46,10 @@ static bool compare(const scalar_op *op, scalar a, scalar b) {
   return false;
 }
 
-static scalar saturate(kiln_dtype to, double x) {
-  if (isnan(x)) return 0;
-  double half_range = (double)sign_bit(to);
-  if (dtype_is_unsigned(to)) return x <= 0 ? 0 : x >= 2 * half_range ? all_bits(to) : (scalar)x;
-  if (x >= half_range) return sign_bit(to) - 1;
-  return x <= -half_range ? sign_bit(to) : scalar_from_int(to, (int64_t)x);
-}
-
 scalar scalar_convert(kiln_dtype from, kiln_dtype to, scalar value) {
   if (from == to) return value;
-  if (dtype_is_float(from)) {
-    double x = scalar_to_double(from, value);
-    if (to == KILN_BOOL) return x != 0;
-    return dtype_is_float(to) ? scalar_from_double(to, x) : saturate(to, x);
-  }
-  if (from == KILN_U64 && dtype_is_float(to))
-    return scalar_from_double(to, to == KILN_F32 ? (float)value : (double)value);
+  if (dtype_is_float(from)) return scalar_from_double(to, scalar_to_double(from, value));
+  if (from == KILN_U64) return scalar_from_uint(to, value);
   return scalar_from_int(to, scalar_to_int(from, value));
 }
 
