@@ -17,7 +17,7 @@ void *machine_allocate(machine *m, size_t count, size_t size) {
   size_t total;
   bool fits = !__builtin_mul_overflow(count, size, &total) && total <= MAX_TENSOR_BYTES;
   block_header *header = fits ? calloc(1, sizeof *header + total) : NULL;
-  if (!header) longjmp(m->on_exhaustion, 1);
+  if (!header) machine_stop(m, FAIL_NO_MEMORY(m->err));
   header->references = 1;
   header->next = m->blocks;
   header->link = &m->blocks;

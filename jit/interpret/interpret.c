@@ -108,6 +108,7 @@ static void eval_while(machine *m, const ir_op *op) {
   const ir_region *condition = &op->regions[0], *body = &op->regions[1];
   pass(m, m->frame, op->results, op->operands, op->num_results);
   for (;;) {
+    machine_poll(m);
     enter_with_state(m, op, condition);
     run_region(m, condition);
     bool continues = get_element(m, condition->yields[0], 0);
@@ -201,18 +202,29 @@ static void run_function(machine *m, const ir_function *function, const void *co
   }
 }
 
-/* Apart from its caller, because a longjmp may lose changes to the locals beside a setjmp. */
-static bool run_unless_exhausted(machine *m, const ir_function *function,
-                                 const void *const *arguments, void *const *results) {
-  if (setjmp(m->on_exhaustion)) return false;
-  run_function(m, function, arguments, results);
-  return true;
+void machine_stop(machine *m, kiln_status status) {
+  m->status = status;
+  longjmp(m->on_failure, 1);
 }
 
-kiln_status interpret(const ir_function *function, const void *const *arguments,
-                      void *const *results, kiln_error *err) {
-  machine m = {0};
-  bool finished = run_unless_exhausted(&m, function, arguments, results);
+/* Apart from its caller, because a longjmp may lose changes to the locals beside a setjmp. */
+static void run_until_stopped(machine *m, const ir_function *function, const void *const *arguments,
+                              void *const *results) {
+  if (!setjmp(m->on_failure)) run_function(m, function, arguments, results);
+}
+
+static kiln_status refuse_extern(const outside *self, const ir_op *op, void *const *buffers,
+                                 kiln_error *err) {
+  (void)self, (void)buffers;
+  return FAIL(err, KILN_UNSUPPORTED, "%s cannot run here", op_name(op->code));
+}
+
+kiln_status ir_interpret(const ir_function *function, const void *const *arguments,
+                         void *const *results, const outside *world, kiln_error *err) {
+  static const atomic_int never;
+  static const outside nothing = {refuse_extern, &never};
+  machine m = {.world = world ? world : &nothing, .err = err};
+  run_until_stopped(&m, function, arguments, results);
   machine_free_blocks(&m);
-  return finished ? KILN_OK : FAIL_NO_MEMORY(err);
+  return m.status;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "jit/ir/ir.h"
+#include "jit/ir/outside.h"
 
 /* Where a value lives. Tensors never change once computed, so slots share blocks freely. */
 typedef struct slot {
@@ -18,13 +19,25 @@ typedef struct frame {
   const ir_op **last_users; /* NULL if the value lives to the end of its region */
 } frame;
 
-/* The machine owns every block, so running out of memory is a longjmp that leaks nothing. */
+/* The machine owns every block, so a failure is a longjmp that leaks nothing. */
 typedef struct machine {
   struct block_header *blocks;
   frame *frames; /* by function index */
   frame *frame;  /* of the running function */
-  jmp_buf on_exhaustion;
+  const outside *world;
+  kiln_error *err;
+  kiln_status status;
+  jmp_buf on_failure;
 } machine;
+
+/* Ends the run. The caller has described the failure in `m->err`. */
+_Noreturn void machine_stop(machine *m, kiln_status status);
+
+/* For every loop that may run much longer than it takes to read its operands. */
+static inline void machine_poll(machine *m) {
+  if (atomic_load_explicit(m->world->cancelled, memory_order_relaxed))
+    machine_stop(m, FAIL(m->err, KILN_CANCELLED, "the run was cancelled"));
+}
 
 /* A zeroed block with one reference. */
 __attribute__((returns_nonnull)) void *machine_allocate(machine *m, size_t count, size_t size);

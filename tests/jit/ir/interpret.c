@@ -92,7 +92,7 @@ static kiln_status check_meaning(const ir_function *function, kiln_error *err) {
   char actual[64], expected[64];
   size_t size = type_bytes(function->body.yields[0]->type);
   assert_true(size <= sizeof actual);
-  TRY(interpret(function, NULL, (void *[]){actual, expected}, err));
+  TRY(ir_interpret(function, NULL, (void *[]){actual, expected}, NULL, err));
   if (memcmp(actual, expected, size) != 0) stop("wrong: ", function->name, __FILE__, __LINE__);
   digest unused;
   return ir_digest(function, &unused, err);
