@@ -4,6 +4,7 @@
  * bytes. It holds no address, device ordinal or name. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,8 +15,10 @@
 enum { PLAN_ALIGNMENT = 64 };
 
 /* A kernel does the work items begin to end - 1, where begin < end. Items are independent: any
- * division of them among threads gives the same bits. `scratch` is the calling worker's own. */
-typedef void kernel_function(void *const *buffers, int64_t begin, int64_t end, void *scratch);
+ * division of them among threads gives the same bits. `scratch` is the calling worker's own.
+ * Once `*cancelled` is not zero its while loops end early, and what it writes means nothing. */
+typedef void kernel_function(void *const *buffers, int64_t begin, int64_t end, void *scratch,
+                             const atomic_int *cancelled);
 
 typedef enum plan_space {
   SPACE_ARGUMENT,
@@ -38,6 +41,9 @@ typedef enum plan_step_kind {
   STEP_BLOCK,   /* runs the steps nested in it */
   STEP_LOOP,    /* runs the steps nested in it while its slot's bool is true */
   STEP_BRANCH,  /* holds blocks: runs the one that its slot's i32 numbers, or else the last */
+  /* Has the launcher do op number `callee` of ir_list_externs. Its slots are the op's operands,
+   * which it only reads, and then its results, which overlap nothing. */
+  STEP_EXTERN,
 } plan_step_kind;
 
 /* Library code that every driver supplies. Buffers may have any alignment. */

@@ -51,6 +51,7 @@ typedef struct job {
   void *state;
   int64_t items;
   int units;
+  bool flushes;
 } job;
 
 enum { CALLER_ASLEEP = 1 << 30 };
@@ -111,6 +112,7 @@ static int drain(pool *p, int owner, int self) {
       rest.back -= count;
     if (!atomic_compare_exchange_weak(word, &s, rest)) continue;
     const job *j = &p->job;
+    if (self) float_mode_enter(j->flushes);
     j->task(j->state, j->items * first / j->units, j->items * (first + count) / j->units, self);
     done += count;
     s = rest;
@@ -139,7 +141,6 @@ static share await_share(member *m) {
 static void *work(void *argument) {
   member *m = argument;
   pool *p = m->pool;
-  float_mode_reset();
   for (share s = await_share(m); s.order != STOP; s = await_share(m)) {
     int done = take_part(p, (int)(m - p->members), s.workers);
     if (done && atomic_fetch_sub(&p->unfinished, done) == CALLER_ASLEEP + done)
@@ -188,7 +189,7 @@ static void run_job(pool *p, int workers, int64_t items, pool_task *task, void *
   if (p->started < min64(workers, p->threads)) start_workers(p, (int)min64(workers, p->threads));
   workers = (int)min64(workers, p->threads);
   int units = (int)min64(items, (int64_t)workers * UNITS_PER_SHARE);
-  p->job = (job){task, state, items, units};
+  p->job = (job){task, state, items, units, float_mode_flushes(float_mode_get())};
   atomic_store_explicit(&p->unfinished, units, memory_order_relaxed);
   for (int i = 0; i < workers; i++)
     deal(&p->members[i],

@@ -15,6 +15,7 @@ typedef struct device_work {
   void *const *buffers;
   char *scratch; /* worker w's begins at w * scratch_stride */
   size_t scratch_stride;
+  const atomic_int *cancelled; /* for STEP_KERNEL */
 } device_work;
 
 /* Threads may call these together. */

@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 
+#include "base/float_mode.h"
 #include "jit/codegen/cpu/cpu.h"
 #include "jit/passes/expand/expand.h"
 #include "jit/passes/fuse.h"
@@ -15,6 +16,7 @@
 struct jit_lowered {
   arena arena;
   const target *target;
+  bool flushes_subnormals;
   expr_pool exprs;
   planned planned;
 };
@@ -30,6 +32,7 @@ static kiln_status lower(void *state, kiln_error *err) {
   jit_lowered *out = job->lowered;
   graph g;
   graph_init(&g, &out->arena);
+  g.keeps_constants = job->request->keeps_constants;
   TRY(expand_entry(&g, job->request->entry, err));
   fuse(&g);
   buffer_set buffers = {.arena = &out->arena};
@@ -37,7 +40,19 @@ static kiln_status lower(void *state, kiln_error *err) {
   block tasks = lower_graph(&g, &buffers, &out->exprs);
   merge_stages(&out->exprs, &buffers, &tasks);
   tasks = group_into_kernels(&out->exprs, out->target, &tasks);
-  return make_plan(&out->arena, &buffers, &tasks, out->target, &job->text, &out->planned, err);
+  digest setting = digest_of(out->target, sizeof *out->target);
+  setting.low ^= out->flushes_subnormals;
+  return make_plan(&out->arena, &buffers, &tasks, setting, &job->text, &out->planned, err);
+}
+
+/* Both steps fold constants, with the arithmetic of the thread that they run on. */
+static kiln_status run_folding(const jit_lowered *lowered, arena *a,
+                               kiln_status (*step)(void *state, kiln_error *err), void *state,
+                               kiln_error *err) {
+  float_mode callers = float_mode_enter(lowered->flushes_subnormals);
+  kiln_status status = arena_run(a, step, state, err);
+  float_mode_leave(callers, lowered->flushes_subnormals);
+  return status;
 }
 
 kiln_status jit_lower(const jit_request *request, jit_lowered **out, kiln_error *err) {
@@ -45,9 +60,10 @@ kiln_status jit_lower(const jit_request *request, jit_lowered **out, kiln_error 
   jit_lowered *lowered = calloc(1, sizeof *lowered);
   if (!lowered) return FAIL_NO_MEMORY(err);
   lowered->target = request->target;
+  lowered->flushes_subnormals = request->flushes_subnormals;
   lowered->exprs.arena = &lowered->arena;
   lower_job job = {.request = request, .lowered = lowered};
-  kiln_status status = arena_run(&lowered->arena, lower, &job, err);
+  kiln_status status = run_folding(lowered, &lowered->arena, lower, &job, err);
   bytes_free(&job.text);
   if (status == KILN_OK)
     *out = lowered;
@@ -107,7 +123,8 @@ kiln_status jit_emit(const jit_lowered *lowered, size_t number, jit_format forma
                      kiln_error *err) {
   output_job job = {.lowered = lowered, .kernel = number};
   unit_open(&job.unit, lowered->target);
-  kiln_status status = arena_run(&job.arena, emit, &job, err);
+  job.unit.flushes_subnormals = lowered->flushes_subnormals;
+  kiln_status status = run_folding(lowered, &job.arena, emit, &job, err);
   arena_free(&job.arena);
   const char *passes = cpu_kernel_passes(lowered->planned.kernels[number]);
   if (status == KILN_OK) status = unit_finish(&job.unit, passes, format, out, err);

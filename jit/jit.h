@@ -12,6 +12,10 @@ typedef struct jit_request {
   /* For each argument, the result of the same type that shares its storage, or -1. The plan may
    * reach that storage through either slot. NULL if nothing is donated. */
   const int32_t *donations;
+  /* The program's constants are read at run time, so that no op on them is folded away. */
+  bool keeps_constants;
+  /* The code will run with subnormals flushed, so whatever is folded is computed that way too. */
+  bool flushes_subnormals;
 } jit_request;
 
 typedef struct jit_lowered jit_lowered;

@@ -49,7 +49,8 @@ static void copy(device *d, void *to, const void *from, size_t size) {
 
 static void run_kernel(void *state, int64_t begin, int64_t end, int worker) {
   const device_work *work = state;
-  work->kernel(work->buffers, begin, end, work->scratch + worker * work->scratch_stride);
+  work->kernel(work->buffers, begin, end, work->scratch + worker * work->scratch_stride,
+               work->cancelled);
 }
 
 static void run_routine(void *state, int64_t begin, int64_t end, int worker) {

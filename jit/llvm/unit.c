@@ -41,6 +41,8 @@ LLVMValueRef unit_add_function(llvm_unit *unit, const char *name, LLVMTypeRef ty
   /* Most AVX-512 models are tuned to prefer halves of their registers. */
   if (unit->target->vector_bytes == 64)
     LLVMAddTargetDependentFunctionAttr(function, "prefer-vector-width", "512");
+  if (unit->flushes_subnormals)
+    LLVMAddTargetDependentFunctionAttr(function, "denormal-fp-math", "preserve-sign,preserve-sign");
   return function;
 }
 

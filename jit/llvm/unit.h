@@ -10,6 +10,7 @@
 
 typedef struct llvm_unit {
   const target *target;
+  bool flushes_subnormals; /* its functions will run in that mode */
   LLVMContextRef context;
   LLVMModuleRef module;
   LLVMBuilderRef builder;

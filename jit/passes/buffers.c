@@ -103,13 +103,22 @@ static const node *local_source(const node *copy) {
   return source->stored && source->scope == copy->scope ? source : NULL;
 }
 
-static void assign_private_copy(assigner *a, node *copy, bool is_overwritten) {
+static void assign_overwritten_copy(assigner *a, node *copy) {
   const node *source = local_source(copy);
-  bool is_spare = source && source->buffer->slot.space != SPACE_CONSTANT &&
-                  source->buffer->slot.space != SPACE_ARGUMENT && !a->lives[source->id].yielded &&
-                  a->lives[source->id].last_read <= a->lives[copy->id].start;
-  copy->elided = is_overwritten ? is_spare : source != NULL;
+  copy->elided = source && source->buffer->slot.space != SPACE_CONSTANT &&
+                 source->buffer->slot.space != SPACE_ARGUMENT && !a->lives[source->id].yielded &&
+                 a->lives[source->id].last_read <= a->lives[copy->id].start;
   place(a, copy, copy->elided ? source->buffer : temporary_for(a, copy, copy));
+}
+
+/* A source in an outer scope already lives until the loop or branch around the copy has ended. */
+static void assign_read_copy(assigner *a, node *copy) {
+  const node *source = without_reshapes(copy->operands[0]);
+  copy->elided = source->stored;
+  if (source->stored && source->scope != copy->scope)
+    copy->buffer = source->buffer;
+  else
+    place(a, copy, source->stored ? source->buffer : temporary_for(a, copy, copy));
 }
 
 static bool is_free_for(const assigner *a, const buffer *destination, const node *writer) {
@@ -150,18 +159,18 @@ static void assign_inner_scopes(assigner *a, node *n) {
 }
 
 static void assign_node(assigner *a, node *n) {
+  bool overwrites = n->kind == NODE_SCATTER || n->kind == NODE_LOOP;
   for (int i = 0; i < n->num_operands; i++)
     if (n->operands[i]->live && n->operands[i]->kind == NODE_COPY)
-      assign_private_copy(a, n->operands[i], n->kind == NODE_SCATTER || n->kind == NODE_LOOP);
+      (overwrites ? assign_overwritten_copy : assign_read_copy)(a, n->operands[i]);
   if (n->scopes) {
     assign_inner_scopes(a, n);
     return;
   }
-  for (int i = 0; i < max64(n->num_results, 1); i++) {
-    node *result = i ? n->results[i] : n;
-    place(a, result,
-          n->kind == NODE_SCATTER ? n->operands[i]->buffer : temporary_for(a, result, n));
-  }
+  if (!n->num_results && n->kind != NODE_EXTERN) place(a, n, temporary_for(a, n, n));
+  for (int i = 0; i < n->num_results; i++)
+    place(a, n->results[i],
+          n->kind == NODE_SCATTER ? n->operands[i]->buffer : temporary_for(a, n->results[i], n));
 }
 
 static void assign_scope(assigner *a, const scope *s, buffer **destinations) {
@@ -185,7 +194,7 @@ void assign_buffers(graph *g, const int32_t *donations, buffer_set *set) {
   }
   for (size_t id = 0; id < g->nodes.count; id++) {
     node *n = g->nodes.items[id];
-    if (!n->live || n->kind != NODE_CONSTANT) continue;
+    if (!n->live || !n->data) continue;
     place(&a, n, buffer_like(&a, n, SPACE_CONSTANT, 0));
     n->buffer->data = n->data;
   }

@@ -167,8 +167,8 @@ expr compute_element(element_builder *b, const node *n, const expr *at, expr gua
 /* Nothing later may look into a constant: a kernel's hash does not cover its buffers' contents. */
 static expr stored_element(element_builder *b, const node *n, expr index, expr guard) {
   kiln_dtype t = n->type.dtype;
-  bool is_known =
-      n->data && index->kind == EXPR_CONSTANT && index->value >= 0 && index->value < n->elements;
+  bool is_known = n->kind == NODE_CONSTANT && index->kind == EXPR_CONSTANT && index->value >= 0 &&
+                  index->value < n->elements;
   if (is_known && !dtype_is_float(t))
     return expr_constant(b->pool, t, scalar_load(t, n->data, index->value));
   return expr_load(b->pool, n->buffer, index, guard);

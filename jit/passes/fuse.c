@@ -59,8 +59,23 @@ static void mark_part(marker *m, node *control, int64_t part) {
   if (control->kind == NODE_LOOP) mark(m, control->operands[part]);
 }
 
+/* A scope that was built and then abandoned has no owner. */
+static bool is_reachable(const scope *s) {
+  return !s->parent || (s->owner && is_reachable(s->parent));
+}
+
+/* An effect needs the loops and branches around it, though perhaps none of their results. */
+static void mark_effects(marker *m, const graph *g) {
+  for (size_t id = 0; id < g->nodes.count; id++) {
+    node *n = g->nodes.items[id];
+    if (!n->has_effects || !is_reachable(n->scope)) continue;
+    for (; n && !n->live; n = n->scope->owner) mark(m, n);
+  }
+}
+
 static void mark_live(graph *g) {
   marker m = {.arena = g->arena};
+  mark_effects(&m, g);
   for (int i = 0; i < g->root->num_yields; i++) mark(&m, g->root->yields[i]);
   while (m.pending.count) {
     node *n = m.pending.items[--m.pending.count];
@@ -84,8 +99,7 @@ node *without_reshapes(node *n) {
 }
 
 static bool is_given(const node *n) {
-  return n->kind == NODE_ARGUMENT || n->kind == NODE_CONSTANT || n->kind == NODE_CARRY ||
-         n->kind == NODE_RESULT;
+  return n->kind == NODE_ARGUMENT || n->data || n->kind == NODE_CARRY || n->kind == NODE_RESULT;
 }
 
 static bool repeats_work(const node *n, const use *u) {
@@ -114,12 +128,14 @@ static bool must_store(const fuser *f, const node *n) {
   case NODE_ARGUMENT:
   case NODE_CARRY:
   case NODE_CONSTANT:
+  case NODE_OPAQUE:
   case NODE_COPY:
   case NODE_SCAN:
   case NODE_SCATTER:
   case NODE_ARGSORT:
   case NODE_LOOP:
   case NODE_BRANCH:
+  case NODE_EXTERN:
   case NODE_RESULT: break;
   }
   return true;
@@ -187,7 +203,7 @@ static void fuse_single_uses(fuser *f, node *n) {
   if (!u.root) return;
   f->fused_costs[u.root->id] +=
       n->kind == NODE_RESHAPE ? DIVISION_COST : (int)max64(node_cost(n), n->num_operands > 0);
-  if (n->scopes || n->kind == NODE_RESULT) return;
+  if (n->scopes || n->kind == NODE_EXTERN || n->kind == NODE_RESULT) return;
   for (int i = 0; i < n->num_operands; i++) {
     use next = use_of_operand(n, u, i);
     next.hot |= is_in_inner_loop(u.root, n->operands[i]);
@@ -260,7 +276,7 @@ static void detach_updates_from_bases(graph *g, node *scatter) {
     const node *base = without_reshapes(scatter->operands[b]->operands[0]);
     for (int i = scatter->num_results; i < scatter->num_operands; i++) {
       node *operand = scatter->operands[i];
-      if (operand->stored || operand->in_combiner || base->kind == NODE_CONSTANT) continue;
+      if (operand->stored || operand->in_combiner || base->data) continue;
       search s = {base, false};
       visit_reads(g, operand, note_match, &s);
       operand->stored = s.found;

@@ -104,15 +104,19 @@ node *graph_intern(graph *g, const node *description) {
   return n;
 }
 
+static node *add_result(graph *g, node *n, kiln_type type, int number) {
+  node result = {
+      .kind = NODE_RESULT, .type = type, .value = number, .num_operands = 1, .operands = &n};
+  return append(g, &result, n->scope);
+}
+
 void graph_add_results(graph *g, node *n, node *const *like, int count) {
   bool is_control = n->kind == NODE_LOOP || n->kind == NODE_BRANCH;
   n->num_results = count;
   n->results = NEW_ARRAY(g->arena, node *, count);
   for (int i = 0; i < count; i++) {
     kiln_type type = is_control ? like[i]->type : with_dtype(n->type, like[i]->type.dtype);
-    node result = {
-        .kind = NODE_RESULT, .type = type, .value = i, .num_operands = 1, .operands = &n};
-    n->results[i] = i || is_control ? append(g, &result, n->scope) : n;
+    n->results[i] = i || is_control ? add_result(g, n, type, i) : n;
   }
 }
 
@@ -130,6 +134,10 @@ node *graph_constant(graph *g, kiln_type type, const void *data) {
   if (same_bytes(data, (const char *)data + element, size - element))
     return graph_splat(g, type, scalar_load(type.dtype, data, 0));
   return graph_intern(g, &(node){.kind = NODE_CONSTANT, .type = type, .data = data});
+}
+
+node *graph_opaque(graph *g, kiln_type type, const void *data) {
+  return graph_intern(g, &(node){.kind = NODE_OPAQUE, .type = type, .data = data});
 }
 
 node *graph_iota(graph *g, kiln_type type, int64_t dim) {
@@ -185,12 +193,27 @@ static node *add_control(graph *g, node description, scope *const *scopes, int c
 
 node *graph_loop(graph *g, scope *body, node *const *inits) {
   node **state = copy_each(g, inits, body->num_yields);
-  return add_control(
-      g, (node){.kind = NODE_LOOP, .num_operands = body->num_yields, .operands = state}, &body, 1);
+  node loop = {
+      .kind = NODE_LOOP, .has_effects = true, .num_operands = body->num_yields, .operands = state};
+  return add_control(g, loop, &body, 1);
 }
 
 node *graph_branch(graph *g, node *index, scope *const *arms, int count) {
   node *selector = graph_copy(g, index);
   return add_control(g, (node){.kind = NODE_BRANCH, .num_operands = 1, .operands = &selector}, arms,
                      count);
+}
+
+node *graph_extern(graph *g, const extern_call *call) {
+  node *n = graph_add(g, &(node){.kind = NODE_EXTERN,
+                                 .type = scalar_type(KILN_BOOL),
+                                 .value = call->number,
+                                 .has_effects = call->has_effects,
+                                 .num_operands = call->num_operands,
+                                 .operands = copy_each(g, call->operands, call->num_operands)});
+  n->num_results = call->num_results;
+  n->results = NEW_ARRAY(g->arena, node *, call->num_results);
+  for (int i = 0; i < call->num_results; i++)
+    n->results[i] = add_result(g, n, call->result_types[i], i);
+  return n;
 }

@@ -1,8 +1,9 @@
 /* The core graph: the few kinds of tensor operation that all of StableHLO expands into.
  *
- * Nodes are pure, and are simplified and shared as they are built. Each lands in the outermost
- * loop that its operands allow, which hoists invariants. A node's id is above its operands' ids,
- * so id order is a schedule. Every tensor without elements is a splat. */
+ * Nodes are simplified and shared as they are built. Each lands in the outermost loop that its
+ * operands allow, which hoists invariants. A node's id is above its operands' ids, and effects
+ * happen in the order of their ids, so id order is a schedule. Every tensor without elements is a
+ * splat. */
 #pragma once
 
 #include "base/arena.h"
@@ -18,6 +19,7 @@ typedef enum node_kind {
   NODE_FORMAL,   /* number `value` of a combiner's scalar parameters */
   NODE_SPLAT,    /* every element is `value` */
   NODE_CONSTANT, /* `data` */
+  NODE_OPAQUE,   /* `data`, which nothing may look into */
   NODE_IOTA,     /* the index along dimension `value` */
   NODE_MAP,      /* `op` of operands of its own shape */
   NODE_VIEW,     /* (source, shifts...): the element of the source that `axes` point at */
@@ -32,6 +34,7 @@ typedef enum node_kind {
   NODE_ARGSORT,  /* (unsigned keys): the start of their stable order along the last dimension */
   NODE_LOOP,     /* (initial state): runs its scope while carry 0 is true */
   NODE_BRANCH,   /* (i32): runs the scope of that number, or else the last */
+  NODE_EXTERN,   /* (copies): extern number `value` of the entry function */
   NODE_RESULT,   /* (node): its result number `value` */
 } node_kind;
 
@@ -66,9 +69,10 @@ struct node {
   int64_t value;
   const void *data;
   const axis_map *axes;
-  bool any_order; /* a reduce whose elements may be combined in any order */
+  bool any_order;   /* a reduce whose elements may be combined in any order */
+  bool has_effects; /* runs even if nothing uses it: some externs, and loops, which may not end */
 
-  /* A reduce, scan or scatter is its own first result; a loop or branch has no value itself. */
+  /* A reduce, scan or scatter is its own first result. A loop, branch or extern has no value. */
   int num_results, num_scopes;
   node **results;
   scope **scopes;
@@ -97,7 +101,8 @@ typedef struct graph {
   node **arguments;
   int num_arguments;
   uint32_t visits;
-  bool too_large; /* some node has more elements than index arithmetic allows */
+  bool keeps_constants; /* see jit_request */
+  bool too_large;       /* some node has more elements than index arithmetic allows */
 } graph;
 
 typedef struct shape {
@@ -134,6 +139,8 @@ node *graph_splat(graph *g, kiln_type type, scalar value);
 node *graph_integer(graph *g, kiln_type type, int64_t value);
 /* Borrows `data`. */
 node *graph_constant(graph *g, kiln_type type, const void *data);
+/* The same, but read from memory at run time whatever it holds. */
+node *graph_opaque(graph *g, kiln_type type, const void *data);
 node *graph_iota(graph *g, kiln_type type, int64_t dim);
 node *graph_formal(graph *g, kiln_dtype dtype, int position);
 node *graph_copy(graph *g, node *source);
@@ -145,6 +152,17 @@ void graph_leave(graph *g, node *const *yields, int count);
 scope *graph_enter_loop(graph *g, node *const *inits, int count);
 node *graph_loop(graph *g, scope *body, node *const *inits);
 node *graph_branch(graph *g, node *index, scope *const *arms, int count);
+
+typedef struct extern_call {
+  int64_t number; /* its position in ir_list_externs */
+  bool has_effects;
+  int num_operands, num_results;
+  node *const *operands;
+  const kiln_type *result_types;
+} extern_call;
+
+/* Stays in the current scope, and is shared with no other. Its `results` are the call's. */
+node *graph_extern(graph *g, const extern_call *call);
 
 /* algebra.c: element-wise nodes. */
 

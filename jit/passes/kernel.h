@@ -58,7 +58,7 @@ static inline size_t kernel_buffer_position(const kernel *k, const buffer *b) {
 
 /* print.c */
 
-/* Everything that the kernel's code depends on, but for the target. Its hash stands for it. */
+/* Everything that the kernel's code depends on, but for the setting. Its hash stands for it. */
 void print_kernel(arena *a, const kernel *k, bytes *out);
 void print_plan(const plan *p, bytes *out);
 
@@ -69,8 +69,9 @@ typedef struct planned {
   const kernel **kernels; /* one for each of the plan's hashes */
 } planned;
 
-/* Lays out memory and lists the steps. `text` is working space. */
-kiln_status make_plan(arena *a, const buffer_set *buffers, const block *tasks, const target *t,
+/* Lays out memory and lists the steps. `setting` stands for all that the kernels' code depends on
+ * besides their text. `text` is working space. */
+kiln_status make_plan(arena *a, const buffer_set *buffers, const block *tasks, digest setting,
                       bytes *text, planned *out, kiln_error *err);
 
 /* memory.c */

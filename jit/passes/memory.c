@@ -16,7 +16,7 @@ typedef struct free_space {
 } free_space;
 
 static int64_t padded_bytes(const buffer *b) {
-  return round_up((int64_t)buffer_bytes(b), PLAN_ALIGNMENT);
+  return round_up(max64((int64_t)buffer_bytes(b), 1), PLAN_ALIGNMENT);
 }
 
 static void remove_gap(free_space *f, size_t i) {

@@ -20,7 +20,7 @@ typedef struct place {
 
 typedef struct planner {
   arena *arena;
-  const target *target;
+  digest setting;
   bytes *text;
   VEC(plan_step) steps;
   VEC(place) slots;
@@ -64,7 +64,7 @@ static bool has_hash(const void *entry, const void *key) {
 
 static uint32_t kernel_number(planner *p, const kernel *k) {
   p->text->size = 0;
-  bytes_append(p->text, p->target, sizeof *p->target);
+  bytes_append(p->text, &p->setting, sizeof p->setting);
   print_kernel(p->arena, k, p->text);
   digest hash = digest_of(p->text->data, p->text->size);
   distinct_kernel *known = table_find(&p->by_hash, hash.low, has_hash, &hash);
@@ -140,6 +140,15 @@ static void plan_control(planner *p, const task *t) {
   close_step(p, step);
 }
 
+static void add_whole_buffer(void *state, access a) {
+  add_slot(state, a.buffer, 0);
+}
+
+static plan_step library_step(planner *p, const task *t) {
+  if (t->call) return (plan_step){.kind = STEP_EXTERN, .callee = (uint32_t)t->call->value};
+  return t->kind == TASK_ARGSORT ? argsort_step(p, t) : copy_step(t);
+}
+
 static void plan_tasks(planner *p, const block *tasks) {
   for (size_t i = 0; i < tasks->count; i++) {
     const task *t = tasks->items[i];
@@ -148,9 +157,8 @@ static void plan_tasks(planner *p, const block *tasks) {
     } else if (t->blocks) {
       plan_control(p, t);
     } else {
-      add_step(p, t->kind == TASK_ARGSORT ? argsort_step(p, t) : copy_step(t));
-      add_slot(p, t->result, 0);
-      add_slot(p, t->input, 0);
+      add_step(p, library_step(p, t));
+      visit_accesses(t, add_whole_buffer, p);
     }
   }
 }
@@ -195,9 +203,9 @@ static void number_kernels(const planner *p, planned *out) {
   }
 }
 
-kiln_status make_plan(arena *a, const buffer_set *buffers, const block *tasks, const target *t,
+kiln_status make_plan(arena *a, const buffer_set *buffers, const block *tasks, digest setting,
                       bytes *text, planned *out, kiln_error *err) {
-  planner p = {.arena = a, .target = t, .text = text};
+  planner p = {.arena = a, .setting = setting, .text = text};
   p.numbers = NEW_ARRAY(a, size_t, buffers->all.count);
   plan_tasks(&p, tasks);
   TRY(bytes_check(text, err));

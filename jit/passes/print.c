@@ -173,10 +173,12 @@ static void print_slot(plan_slot slot, bytes *out) {
 }
 
 static void print_steps(const plan *p, size_t first, size_t end, int indent, bytes *out) {
-  static const char *const kinds[] = {"kernel", "routine", "copy", "block", "loop", "branch"};
+  static const char *const kinds[] = {"kernel", "routine", "copy",  "block",
+                                      "loop",   "branch",  "extern"};
   for (size_t i = first; i < end; i += 1 + p->steps[i].nested) {
     const plan_step *step = &p->steps[i];
     bytes_printf(out, "%*s%s", indent, "", kinds[step->kind]);
+    if (step->kind == STEP_EXTERN) bytes_printf(out, " %u", step->callee);
     if (step->items)
       bytes_printf(out, " %u (items %" PRId64 ", workers %u)", step->callee, step->items,
                    step->workers);

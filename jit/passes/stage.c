@@ -100,6 +100,10 @@ void visit_accesses(const task *t, access_visitor *visit, void *state) {
     visit(state, stage_access(t->stage, i));
   if (t->result) visit(state, (access){.buffer = t->result, .is_write = true});
   if (t->input) visit(state, (access){.buffer = t->input});
+  for (int i = 0; t->call && i < t->call->num_operands; i++)
+    visit(state, (access){.buffer = t->call->operands[i]->buffer});
+  for (int i = 0; t->call && i < t->call->num_results; i++)
+    visit(state, (access){.buffer = t->call->results[i]->buffer, .is_write = true});
   for (int b = 0; b < t->num_blocks; b++)
     for (size_t i = 0; i < t->blocks[b].count; i++)
       visit_accesses(t->blocks[b].items[i], visit, state);

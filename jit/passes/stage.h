@@ -34,6 +34,7 @@ typedef struct stage {
 typedef enum task_kind {
   TASK_STAGE,
   TASK_ARGSORT,
+  TASK_EXTERN,
   TASK_LOOP,
   TASK_BRANCH,
   /* A back end turns all stages into these two. */
@@ -52,6 +53,7 @@ typedef struct task {
   int64_t length; /* of an argsort's rows */
   int num_blocks; /* a loop's body, a branch's arms */
   block *blocks;
+  const node *call; /* an extern, whose operands and results have their buffers */
 } task;
 
 /* Lists the stage's expressions. It is immutable from then on. */

@@ -8,7 +8,7 @@
 #include "launcher/core/signature.h"
 
 #define MAGIC "kilnart"
-enum { VERSION = 1 }; /* of this format, the plan's structs and the kernels' calling convention */
+enum { VERSION = 2 }; /* of this format, the plan's structs and the kernels' calling convention */
 
 enum { STEPS, SLOTS, KERNELS, FATES, CONSTANTS, FIRST_OBJECT };
 
@@ -125,6 +125,7 @@ static bool step_is_sound(const plan *p, size_t index) {
            s->kept > 0 && s->kept <= s->size &&
            argsort_scratch_bytes(s->callee, s->size) <= p->scratch_bytes;
   case STEP_COPY: return s->num_slots == 2;
+  case STEP_EXTERN: /* the loader, which has the program, checks its callee and slots */
   case STEP_BLOCK: return true;
   case STEP_LOOP: return s->num_slots == 1;
   case STEP_BRANCH: return s->num_slots == 1 && count_blocks(s) > 0;

@@ -40,8 +40,13 @@ static void run_branch(const execution *x, const plan_step *branch) {
 
 static void run_work(const execution *x, const plan_step *step) {
   const direct_executable *e = x->executable;
-  device_work work = {step, step->kind == STEP_KERNEL ? e->kernels[step->callee] : NULL,
-                      x->buffers + step->first_slot, x->scratch, e->frame.scratch_stride};
+  static const atomic_int never;
+  device_work work = {step,
+                      step->kind == STEP_KERNEL ? e->kernels[step->callee] : NULL,
+                      x->buffers + step->first_slot,
+                      x->scratch,
+                      e->frame.scratch_stride,
+                      &never};
   e->device->driver->run(e->device, &work);
 }
 

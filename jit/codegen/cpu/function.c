@@ -4,7 +4,7 @@
 #include "jit/codegen/cpu/matmul.h"
 #include "jit/codegen/cpu/nest.h"
 
-enum { PARAMETER_BUFFERS, PARAMETER_BEGIN, PARAMETER_END, PARAMETER_SCRATCH };
+enum { PARAMETER_BUFFERS, PARAMETER_BEGIN, PARAMETER_END, PARAMETER_SCRATCH, PARAMETER_CANCELLED };
 
 static LLVMValueRef passed_pointer(emitter *em, int64_t position) {
   LLVMValueRef index = index_value(em, position);
@@ -58,10 +58,19 @@ static LLVMValueRef read_input(emitter *em, const task *t) {
   return load_scalar(em, t->input->dtype, buffer_pointer(em, t->input));
 }
 
+/* One load and a branch that is never taken, off the loop's critical path. */
+static LLVMValueRef is_still_wanted(emitter *em) {
+  LLVMValueRef flag = LLVMBuildLoad2(em->builder, value_type(em->unit, KILN_I32, 1),
+                                     LLVMGetParam(em->function, PARAMETER_CANCELLED), "");
+  LLVMSetOrdering(flag, LLVMAtomicOrderingMonotonic);
+  return LLVMBuildIsNull(em->builder, flag, "");
+}
+
 static void emit_while(emitter *em, const task *t) {
   branch body = open_branch(em, read_input(em, t));
   emit_tasks(em, &t->blocks[0]);
-  close_repeating_branch(em, &body, read_input(em, t));
+  LLVMValueRef again = read_input(em, t);
+  close_repeating_branch(em, &body, LLVMBuildAnd(em->builder, again, is_still_wanted(em), ""));
 }
 
 static void emit_cases(emitter *em, const task *t) {
@@ -134,8 +143,9 @@ static void emit_items(emitter *em, const kernel *k) {
 void emit_cpu_kernel(llvm_unit *unit, expr_pool *p, const kernel *k, const char *name) {
   LLVMTypeRef pointer = LLVMPointerTypeInContext(unit->context, 0);
   LLVMTypeRef index = value_type(unit, KILN_I64, 1);
-  LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(unit->context),
-                                      (LLVMTypeRef[]){pointer, index, index, pointer}, 4, false);
+  LLVMTypeRef type =
+      LLVMFunctionType(LLVMVoidTypeInContext(unit->context),
+                       (LLVMTypeRef[]){pointer, index, index, pointer, pointer}, 5, false);
   emitter em;
   emitter_start(&em, unit, p, unit_add_function(unit, name, type));
   bind_buffers(&em, k);

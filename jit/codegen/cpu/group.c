@@ -34,7 +34,7 @@ typedef struct grouper {
 } grouper;
 
 static weight weigh(const grouper *g, const task *t) {
-  weight w = {.form = t->kind, .needs_executor = t->kind == TASK_ARGSORT};
+  weight w = {.form = t->kind, .needs_executor = t->kind == TASK_ARGSORT || t->kind == TASK_EXTERN};
   if (t->stage) {
     const stage *s = t->stage;
     w.cycles = choose_schedule(s, s->extents, g->target).cycles;

@@ -70,8 +70,9 @@ static LLVMValueRef load_operand(const op_case *c, num index, LLVMValueRef buffe
 static void build_kernel(llvm_unit *unit, const op_case *c) {
   LLVMTypeRef pointer = LLVMPointerTypeInContext(unit->context, 0);
   LLVMTypeRef i64 = value_type(unit, KILN_I64, 1);
-  LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(unit->context),
-                                      (LLVMTypeRef[]){pointer, i64, i64, pointer}, 4, false);
+  LLVMTypeRef type =
+      LLVMFunctionType(LLVMVoidTypeInContext(unit->context),
+                       (LLVMTypeRef[]){pointer, i64, i64, pointer, pointer}, 5, false);
   LLVMValueRef kernel = unit_add_function(unit, kernel_symbol_of(kernel_id).text, type);
   LLVMValueRef buffers = LLVMGetParam(kernel, 0);
   LLVMPositionBuilderAtEnd(unit->builder, LLVMAppendBasicBlockInContext(unit->context, kernel, ""));
@@ -113,7 +114,7 @@ static void run_on_buffers(const op_case *c, void *const *buffers, size_t count)
   kiln_error err;
   if (loader_load(shared, &(kernel_object){kernel_id, object.data, object.size}, 1, &function,
                   &code, &err) == KILN_OK)
-    function(buffers, 0, (int64_t)count, NULL);
+    function(buffers, 0, (int64_t)count, NULL, NULL);
   else
     fail_msg("%s: %s", case_name(c), err.message);
   loader_unload(code);

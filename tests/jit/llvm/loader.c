@@ -35,7 +35,7 @@ static bytes fill_kernel(const char *target_name, int number, const char *callee
 
 static int number_of(kernel_function *function) {
   char scratch[100] = {0};
-  function(NULL, 0, sizeof scratch, scratch);
+  function(NULL, 0, sizeof scratch, scratch, NULL);
   return scratch[sizeof scratch - 1];
 }
 

@@ -7,10 +7,10 @@ LLVMValueRef sample_begin(llvm_unit *unit, target *t, const char *target_name, d
   unit_open(unit, t);
   LLVMTypeRef pointer = LLVMPointerTypeInContext(unit->context, 0);
   LLVMTypeRef i64 = LLVMInt64TypeInContext(unit->context);
-  LLVMTypeRef parameters[] = {pointer, i64, i64, pointer};
+  LLVMTypeRef parameters[] = {pointer, i64, i64, pointer, pointer};
   LLVMValueRef kernel =
       unit_add_function(unit, kernel_symbol_of(id).text,
-                        LLVMFunctionType(LLVMVoidTypeInContext(unit->context), parameters, 4, 0));
+                        LLVMFunctionType(LLVMVoidTypeInContext(unit->context), parameters, 5, 0));
   LLVMPositionBuilderAtEnd(unit->builder, LLVMAppendBasicBlockInContext(unit->context, kernel, ""));
   return kernel;
 }
