@@ -3,10 +3,27 @@
 
 #include "jit/ir/ir.h"
 
+ir_module *ir_module_create(void) {
+  ir_module *module = calloc(1, sizeof *module);
+  if (!module) return NULL;
+  module->references = 1;
+  module->num_replicas = module->num_partitions = 1;
+  return module;
+}
+
+ir_module *ir_module_retain(const ir_module *module) {
+  ir_module *shared = (ir_module *)module;
+  refcount_retain(&shared->references);
+  return shared;
+}
+
 void ir_module_free(ir_module *module) {
-  if (!module) return;
-  arena_free(&module->arena);
-  free(module);
+  while (module && refcount_release(&module->references)) {
+    ir_module *parent = module->parent;
+    arena_free(&module->arena);
+    free(module);
+    module = parent;
+  }
 }
 
 kiln_status ir_find_entry(const ir_module *module, const char *name, const ir_function **out,

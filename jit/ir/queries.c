@@ -4,12 +4,6 @@
 
 #include "jit/ir/ir.h"
 
-bool ir_type_is_static(kiln_type type) {
-  for (int d = 0; d < type.rank; d++)
-    if (type.dims[d] == KILN_DYNAMIC) return false;
-  return true;
-}
-
 bool ir_op_is_dynamic(const ir_op *op) {
   static const char prefix[] = "stablehlo.dynamic_";
   if (op->code != OP_CUSTOM_CALL) return op_class_of(op->code) == CLASS_DYNAMIC;

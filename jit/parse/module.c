@@ -82,6 +82,7 @@ static void check_function_type(parser *p, const function_draft *f) {
 
 static void name_values(parser *p, ir_function *function, const function_draft *f) {
   function->argument_names = NEW_ARRAY(p->arena, const char *, f->arguments.count);
+  function->global_constants = NEW_ARRAY(p->arena, const char *, f->arguments.count);
   function->aliases = NEW_ARRAY(p->arena, int32_t, f->arguments.count);
   function->result_names = NEW_ARRAY(p->arena, const char *, f->result_types.count);
   const char *after = p->cursor;
@@ -296,7 +297,7 @@ kiln_status ir_parse(const char *text, size_t size, const char *file_name, ir_mo
   if (!size) return FAIL(err, KILN_INVALID_PROGRAM, "%s is empty", file_name);
   /* Lines, columns and the lengths of lists then all fit their types. */
   if (size > UINT32_MAX) return FAIL(err, KILN_UNSUPPORTED, "%s is over 4 GiB", file_name);
-  ir_module *module = calloc(1, sizeof *module);
+  ir_module *module = ir_module_create();
   if (!module) return FAIL_NO_MEMORY(err);
   module->file_name = file_name;
   parser p = {.start = text, .end = text + size, .module = module, .arena = &module->arena};

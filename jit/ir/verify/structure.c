@@ -189,6 +189,7 @@ static void verify_function(verifier *v, ir_function *function, int depth) {
   function_facts *facts = &v->facts[function->index];
   if (facts->state == VERIFIED) return;
   facts->state = OPEN;
+  function->is_static = true;
   function->num_values = 0;
   verify_region(v, (position){function, depth, 0}, &function->body);
   verify_aliases(v, function);
