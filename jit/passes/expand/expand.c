@@ -1,5 +1,7 @@
 #include "jit/passes/expand/expand.h"
 
+#include <stdlib.h>
+
 enum {
   MAX_EXPANDED_OPS = 1 << 22,
   MAX_COMBINER_OPS = 2048, /* a combiner is one expression, and is walked by recursion */
@@ -18,11 +20,13 @@ static kiln_status expand_function(const expander *caller, const ir_function *fu
   return expand_region(&callee, &function->body, arguments, results);
 }
 
-static node *expand_constant(graph *g, const ir_op *op) {
-  kiln_type type = op->results[0].type;
-  if (!op->constant.is_splat || !type_elements(type))
-    return graph_constant(g, type, op->constant.data);
-  return graph_splat(g, type, scalar_load(type.dtype, op->constant.data, 0));
+static node *expand_constant(const expander *x, const ir_op *op) {
+  kiln_type type = op->results[0].type,
+            held = op->constant.is_splat ? scalar_type(type.dtype) : type;
+  if (!type_elements(type)) return graph_splat(x->graph, type, 0);
+  bool is_opaque = x->graph->keeps_constants && !x->in_combiner;
+  node *n = (is_opaque ? graph_opaque : graph_constant)(x->graph, held, op->constant.data);
+  return op->constant.is_splat ? graph_broadcast(x->graph, n, type) : n;
 }
 
 static node *expand_elementwise(graph *g, const ir_op *op, node *const *in) {
@@ -39,7 +43,7 @@ static kiln_status expand_op(expander *x, const ir_op *op, node *const *in, node
   switch (op->code) {
     IR_ELEMENTWISE_OPS(OP_CASE_LABEL) *out = expand_elementwise(g, op, in);
     break;
-  case OP_CONSTANT: *out = expand_constant(g, op); break;
+  case OP_CONSTANT: *out = expand_constant(x, op); break;
   case OP_IOTA: *out = graph_iota(g, op->results[0].type, op->dim); break;
   case OP_BROADCAST_IN_DIM: *out = expand_broadcast(g, op, in); break;
   case OP_RESHAPE: *out = graph_reshape(g, in[0], op->results[0].type); break;
@@ -63,7 +67,10 @@ static kiln_status expand_op(expander *x, const ir_op *op, node *const *in, node
   case OP_REDUCE: return expand_reduce(x, op, in, out);
   case OP_REDUCE_WINDOW: return expand_reduce_window(x, op, in, out);
   case OP_SELECT_AND_SCATTER: return expand_select_and_scatter(x, op, in, out);
-  case OP_SORT: return expand_sort(x, op, in, out);
+  case OP_SORT:
+    return expand_sort(x, op, in, out);
+    IR_EXTERN_OPS(OP_CASE_LABEL) expand_extern(x, op, in, out);
+    break;
   case OP_CALL: return expand_function(x, op->callee, in, out);
   case OP_WHILE: return expand_while(x, op, in, out);
   case OP_IF:
@@ -145,7 +152,17 @@ kiln_status expand_fold(expander *x, const ir_region *region, node *const *input
   return expand_combiner(x, region, out->combined);
 }
 
-kiln_status expand_entry(graph *g, const ir_function *entry, kiln_error *err) {
+typedef struct entry_job {
+  graph *graph;
+  const ir_function *entry;
+  extern_list externs;
+} entry_job;
+
+static kiln_status expand_whole(void *state, kiln_error *err) {
+  entry_job *job = state;
+  graph *g = job->graph;
+  const ir_function *entry = job->entry;
+  index_externs(g->arena, &job->externs);
   const ir_region *body = &entry->body;
   g->num_arguments = body->num_arguments;
   g->arguments = NEW_ARRAY(g->arena, node *, body->num_arguments);
@@ -154,8 +171,17 @@ kiln_status expand_entry(graph *g, const ir_function *entry, kiln_error *err) {
         graph_add(g, &(node){.kind = NODE_ARGUMENT, .type = body->arguments[i].type, .value = i});
   size_t ops_left = MAX_EXPANDED_OPS;
   node **results = NEW_ARRAY(g->arena, node *, body->num_yields);
-  TRY(expand_function(&(expander){.graph = g, .ops_left = &ops_left, .err = err}, entry,
-                      g->arguments, results));
+  TRY(expand_function(
+      &(expander){.graph = g, .ops_left = &ops_left, .externs = &job->externs, .err = err}, entry,
+      g->arguments, results));
   graph_leave(g, results, body->num_yields);
   return KILN_OK;
+}
+
+kiln_status expand_entry(graph *g, const ir_function *entry, kiln_error *err) {
+  entry_job job = {.graph = g, .entry = entry};
+  TRY(ir_list_externs(entry, &job.externs.ops, &job.externs.count, err));
+  kiln_status status = arena_run(g->arena, expand_whole, &job, err);
+  free(job.externs.ops);
+  return status;
 }

@@ -4,11 +4,19 @@
 #include "jit/ir/ir.h"
 #include "jit/passes/graph.h"
 
+/* What ir_list_externs gives. */
+typedef struct extern_list {
+  const ir_op **ops;
+  size_t count;
+  table places; /* of pointers into `ops` */
+} extern_list;
+
 /* One call of a function, being expanded. */
 typedef struct expander {
   graph *graph;
   node **values;    /* by ir_value id */
   size_t *ops_left; /* bounds inlining, which can be exponential */
+  const extern_list *externs;
   bool in_combiner;
   kiln_error *err;
 } expander;
@@ -31,6 +39,10 @@ bool list_contains(int_list list, int64_t value);
 /* control.c */
 kiln_status expand_while(expander *x, const ir_op *op, node *const *in, node **out);
 kiln_status expand_branch(expander *x, const ir_op *op, node *const *in, node **out);
+
+/* externs.c */
+void index_externs(arena *a, extern_list *list);
+void expand_extern(expander *x, const ir_op *op, node *const *in, node **out);
 
 /* movement.c */
 node *expand_broadcast(graph *g, const ir_op *op, node *const *in);

@@ -150,7 +150,9 @@ static node *order_by_network(const sorting *s, node *comparator) {
   round = graph_binary(g, OP_ADD, round, graph_integer(g, counter, 1));
   node *more = graph_compare(g, CMP_LT, round, graph_integer(g, counter, masks->elements));
   graph_leave(g, (node *[]){more, round, order}, COUNT_OF(inits));
-  return graph_loop(g, body, inits)->results[2];
+  node *loop = graph_loop(g, body, inits);
+  loop->has_effects = false;
+  return loop->results[2];
 }
 
 kiln_status expand_sort(expander *x, const ir_op *op, node *const *in, node **out) {
