@@ -10,6 +10,7 @@
 
 #include "base/float_mode.h"
 #include "jit/codegen/cpu/cpu.h"
+#include "jit/llvm/targets.h"
 #include "jit/passes/expand/expand.h"
 #include "jit/passes/fuse.h"
 
@@ -33,6 +34,7 @@ static kiln_status lower(void *state, kiln_error *err) {
   graph g;
   graph_init(&g, &out->arena);
   g.keeps_constants = job->request->keeps_constants;
+  g.converts_f16 = target_converts_f16(out->target);
   TRY(expand_entry(&g, job->request->entry, err));
   fuse(&g);
   buffer_set buffers = {.arena = &out->arena};

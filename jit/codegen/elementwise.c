@@ -130,8 +130,17 @@ static num saturate_to_integer(num x, kiln_dtype to) {
                 cast_to(truncation, raised, wide));
 }
 
+/* An f16 is held as its bits, and converts only to and from f32. */
+static num convert_half(num x, kiln_dtype to) {
+  LLVMTypeRef half = LLVMHalfTypeInContext(x.unit->context);
+  if (to == KILN_F16)
+    return cast_to(LLVMBitCast, cast_to(LLVMFPTrunc, x, half), value_type(x.unit, to, 1));
+  return cast_to(LLVMFPExt, cast_to(LLVMBitCast, x, half), value_type(x.unit, to, 1));
+}
+
 static num convert(num x, kiln_dtype from, kiln_dtype to) {
   if (from == to) return x;
+  if (from == KILN_F16 || to == KILN_F16) return convert_half(x, to);
   if (to == KILN_BOOL) return ne(x, 0);
   if (dtype_is_float(from))
     return dtype_is_float(to) ? to_real(x, to == KILN_F32 ? F32 : F64) : saturate_to_integer(x, to);
@@ -289,9 +298,10 @@ static num apply(const scalar_op *op, num a, num b, num c) {
   case OP_SUBTRACT: return sub(a, b);
   case OP_TAN: return maths_tan(a);
   case OP_TANH: return maths_tanh(a);
-  case OP_XOR: return bit_xor(a, b); IR_STRUCTURAL_OPS(OP_CASE_LABEL) break;
+  case OP_XOR: return bit_xor(a, b);
+  default: break;
   }
-  assert(!"not an element-wise op");
+  assert(!"not an element-wise op on real numbers");
   return a;
 }
 

@@ -53,6 +53,10 @@ bool target_is_x86(const target *t) {
   return !strcmp(t->triple, X86_TRIPLE);
 }
 
+bool target_converts_f16(const target *t) {
+  return !target_is_x86(t) || target_has_feature(t, "f16c");
+}
+
 /* False if the features do not fit. */
 static bool describe(target_spec spec, target *out) {
   memset(out, 0, sizeof *out);

@@ -13,5 +13,7 @@ kiln_status target_resolve(const char *name, target *out, kiln_error *err);
 bool target_runs_on_host(const target *t);
 
 bool target_is_x86(const target *t);
+/* Whether it has instructions that convert between f16 and f32. */
+bool target_converts_f16(const target *t);
 /* `name` is in LLVM's notation, without the sign: "sse4.1". */
 bool target_has_feature(const target *t, const char *name);

@@ -166,14 +166,13 @@ node *graph_sum(graph *g, node *input, int num_dims) {
   return sum;
 }
 
-node *graph_scan(graph *g, const fold *f, int64_t dim) {
+void graph_scan(graph *g, const fold *f, int64_t dim, node **results) {
   node *n = graph_intern(g, &(node){.kind = NODE_SCAN,
                                     .type = f->inputs[0]->type,
                                     .value = dim,
-                                    .num_operands = 3,
+                                    .num_operands = 3 * f->count,
                                     .operands = fold_operands(g, f->inputs, f->inits, f, 0)});
-  take_results(g, n, f, &n);
-  return n;
+  take_results(g, n, f, results);
 }
 
 void graph_scatter(graph *g, const fold *f, const axis_map *axes, node *const *shifts,

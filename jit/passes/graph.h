@@ -28,7 +28,7 @@ typedef enum node_kind {
   NODE_CONCAT,   /* along dimension `value` */
   NODE_COPY,     /* (source): storage that its one user may overwrite or hand on */
   NODE_REDUCE,   /* (inputs, inits, combined): folds the inputs' extra, trailing dimensions */
-  NODE_SCAN,     /* (input, init, combined): every prefix of the fold along dimension `value` */
+  NODE_SCAN,     /* (inputs, inits, combined): every prefix of the fold along dimension `value` */
   NODE_SCATTER,  /* (bases, updates, combined, shifts...): combines each update into the element
                     that `axes` point at, if there is one */
   NODE_ARGSORT,  /* (unsigned keys): the start of their stable order along the last dimension */
@@ -102,6 +102,7 @@ typedef struct graph {
   int num_arguments;
   uint32_t visits;
   bool keeps_constants; /* see jit_request */
+  bool converts_f16;    /* the target has instructions for OP_CONVERT between f16 and f32 */
   bool too_large;       /* some node has more elements than index arithmetic allows */
 } graph;
 
@@ -210,7 +211,7 @@ bool is_monoid(const node *combined, scalar *neutral);
 /* Folds the last `num_dims` dimensions. */
 void graph_reduce(graph *g, const fold *f, int num_dims, node **results);
 node *graph_sum(graph *g, node *input, int num_dims);
-node *graph_scan(graph *g, const fold *f, int64_t dim);
+void graph_scan(graph *g, const fold *f, int64_t dim, node **results);
 /* The fold's inits are the bases, and its inputs the updates. A shift's number counts from 1. */
 void graph_scatter(graph *g, const fold *f, const axis_map *axes, node *const *shifts,
                    int num_shifts, node **results);

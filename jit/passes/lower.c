@@ -70,6 +70,15 @@ static void lower_concat(const lowering *l, const node *n) {
 }
 
 /* A long running sum of f32 would drift, and in the end stop growing, so it is kept in f64. */
+static bool is_long_running_sum(const node *n) {
+  enum { SHORT_SCAN = 32 };
+  scalar neutral;
+  const node *combined = fold_of(n).combined[0];
+  return n->kind == NODE_SCAN && n->num_results == 1 && n->type.dtype == KILN_F32 &&
+         n->type.dims[n->value] > SHORT_SCAN && is_monoid(combined, &neutral) &&
+         combined->op.code == OP_ADD;
+}
+
 static void widen_running_sum(expr_pool *p, output *o) {
   o->value = expr_convert(p, o->value, KILN_F64);
   o->init = expr_convert(p, o->init, KILN_F64);
@@ -95,9 +104,7 @@ static void lower_fold(const lowering *l, const node *n) {
       o->neutral = expr_constant(l->pool, o->init->dtype, neutral);
     else if (n->any_order)
       o->neutral = o->init;
-    if (is_scan && n->type.dtype == KILN_F32 && is_monoid(f.combined[i], &neutral) &&
-        f.combined[i]->op.code == OP_ADD)
-      widen_running_sum(l->pool, o);
+    if (is_long_running_sum(n)) widen_running_sum(l->pool, o);
   }
   add_stage(l, &d);
 }

@@ -1,7 +1,9 @@
 /* Written by scripts/fit_coefficients.py. An error is relative to the result. */
 #pragma once
 
-#include "jit/codegen/maths/num.h"
+#include <stdint.h>
+
+#include "base/polynomial.h"
 
 // clang-format off
 

@@ -8,6 +8,7 @@
 
 #include <stdbool.h>
 
+#include "base/polynomial.h"
 #include "jit/llvm/unit.h"
 
 /* A scalar or vector of floats, integers or bools. */
@@ -54,8 +55,6 @@ LLVMValueRef lanes_constant(LLVMValueRef element, int lanes);
 LLVMValueRef uniform_constant(num x);
 
 /* Of floats. */
-typedef enum precision { F32, F64 } precision;
-
 static inline precision precision_of(num x) {
   return width_of(x) == 32 ? F32 : F64;
 }
@@ -133,13 +132,6 @@ static inline num with_sign_of(num x, num model) {
 /* An intrinsic whose only overload is the type of its first argument. */
 #define intrinsic(name, ...)                                                                       \
   num_intrinsic(name, (num[]){__VA_ARGS__}, sizeof((num[]){__VA_ARGS__}) / sizeof(num))
-
-/* A polynomial in x - centre, lowest power first. */
-typedef struct coefficients {
-  double centre;
-  int count;
-  double values[32];
-} coefficients;
 
 /* Evaluates table[precision_of(x)]. */
 num polynomial(num x, const coefficients table[2]);

@@ -115,14 +115,19 @@ static bool init_is_idle(graph *g, const fold *f) {
 }
 
 static node *cumulate(graph *g, const fold *f, int dim, bool suffixes) {
-  if (!suffixes) return graph_scan(g, f, dim);
+  node *totals = NULL;
+  if (!suffixes) {
+    graph_scan(g, f, dim, &totals);
+    return totals;
+  }
   int64_t size = f->inputs[0]->type.dims[dim];
   kiln_dtype t = f->inits[0]->type.dtype;
   /* Going backward, the next element belongs on the left of the total. */
   f->combined[0] =
       graph_apply(g, f->combined[0], (node *[]){graph_formal(g, t, 1), graph_formal(g, t, 0)});
   f->inputs[0] = graph_slice(g, f->inputs[0], dim, size - 1, size, -1);
-  return graph_slice(g, graph_scan(g, f, dim), dim, size - 1, size, -1);
+  graph_scan(g, f, dim, &totals);
+  return graph_slice(g, totals, dim, size - 1, size, -1);
 }
 
 kiln_status expand_reduce_window(expander *x, const ir_op *op, node *const *in, node **out) {
