@@ -39,6 +39,10 @@ void machine_release(void *block) {
   free(header);
 }
 
+bool machine_owns_alone(void *block) {
+  return block && header_of(block)->references == 1;
+}
+
 void machine_free_blocks(machine *m) {
   while (m->blocks) {
     block_header *header = m->blocks;

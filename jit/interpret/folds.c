@@ -10,7 +10,7 @@ typedef struct fold {
    * as f64, so that a long one is as good as any order that compiled code may choose. */
   bool is_simple;
   scalar_op simple;
-  scalar *state; /* the accumulators, then the elements to combine with them */
+  cell *state; /* the accumulators, then the elements to combine with them */
 } fold;
 
 static bool is_simple_body(const ir_region *body) {
@@ -25,7 +25,7 @@ static bool is_simple_body(const ir_region *body) {
 
 static fold fold_create(machine *m, const ir_op *op) {
   fold f = {m, op, .body = &op->regions[op->num_regions - 1]};
-  f.state = machine_allocate(m, (size_t)f.body->num_arguments, sizeof *f.state);
+  f.state = machine_allocate(m, (size_t)f.body->num_arguments + 1, sizeof *f.state);
   f.is_simple = is_simple_body(f.body);
   if (f.is_simple) f.simple = f.body->ops[0]->scalar;
   if (f.simple.code == OP_ADD && f.simple.result == KILN_F32)
@@ -38,8 +38,8 @@ static kiln_dtype accumulator_type(const fold *f, int i) {
 }
 
 /* An element of `value`, as accumulator `i` would hold it. */
-static scalar promoted(const fold *f, int i, const ir_value *value, int64_t flat) {
-  return scalar_convert(value->type.dtype, accumulator_type(f, i), get_element(f->m, value, flat));
+static cell promoted(const fold *f, int i, const ir_value *value, int64_t flat) {
+  return cell_convert(value->type.dtype, accumulator_type(f, i), get_element(f->m, value, flat));
 }
 
 static void fold_start(fold *f, ir_value *const *values, int64_t flat) {
@@ -48,9 +48,10 @@ static void fold_start(fold *f, ir_value *const *values, int64_t flat) {
 
 static void fold_step(fold *f, ir_value *const *values, int64_t flat) {
   int n = f->op->num_results;
+  machine_poll(f->m);
   for (int i = 0; i < n; i++) f->state[n + i] = promoted(f, i, values[i], flat);
   if (f->is_simple)
-    f->state[0] = scalar_apply(&f->simple, f->state);
+    f->state[0] = cell_apply(&f->simple, f->state);
   else
     machine_apply(f->m, f->body, f->state, f->state);
 }
@@ -59,7 +60,7 @@ static void fold_store(const fold *f, int64_t flat) {
   for (int i = 0; i < f->op->num_results; i++) {
     const ir_value *result = &f->op->results[i];
     set_element(f->m, result, flat,
-                scalar_convert(accumulator_type(f, i), result->type.dtype, f->state[i]));
+                cell_convert(accumulator_type(f, i), result->type.dtype, f->state[i]));
   }
 }
 
@@ -129,8 +130,10 @@ static int cumulative_dim(const ir_op *op) {
 static bool ignores_padding(fold *f, ir_value *const *inits) {
   fold_start(f, inits, 0);
   fold_step(f, inits, 0);
-  for (int i = 0; i < f->op->num_results; i++)
-    if (f->state[i] != promoted(f, i, inits[i], 0)) return false;
+  for (int i = 0; i < f->op->num_results; i++) {
+    cell init = promoted(f, i, inits[i], 0);
+    if (f->state[i].real != init.real || f->state[i].imag != init.imag) return false;
+  }
   return true;
 }
 
@@ -192,14 +195,15 @@ static int64_t select_in_window(machine *m, const ir_op *op, const cursor *windo
   int64_t selected = -1;
   FOR_EACH_INDEX(offset, op->window.sizes) {
     int64_t candidate = window_element(op, window, &offset);
+    machine_poll(m);
     if (candidate < 0) continue;
-    scalar stays = false;
+    cell stays = {false, 0};
     if (selected >= 0) {
-      scalar pair[] = {get_element(m, op->operands[0], selected),
-                       get_element(m, op->operands[0], candidate)};
+      cell pair[] = {get_element(m, op->operands[0], selected),
+                     get_element(m, op->operands[0], candidate)};
       machine_apply(m, &op->regions[0], pair, &stays);
     }
-    if (!stays) selected = candidate;
+    if (!stays.real) selected = candidate;
   }
   return selected;
 }

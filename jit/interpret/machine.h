@@ -3,27 +3,33 @@
 
 #include <string.h>
 
+#include "jit/interpret/cells.h"
 #include "jit/ir/ir.h"
 #include "jit/ir/outside.h"
 
-/* Where a value lives. Tensors never change once computed, so slots share blocks freely. */
-typedef struct slot {
-  char *block; /* NULL for a value of rank 0, and for one that is not alive */
-  scalar small;
+/* Where a value lives. Nothing writes to a tensor that another value can see, so slots share blocks
+ * freely, and may point into the caller's arguments and the module's constants. */
+typedef union slot {
+  struct {
+    void *block; /* that holds `data`; NULL if that is borrowed, or the value is not alive */
+    void *data;
+  };
+  char small[sizeof(cell)]; /* a value of rank 0 */
 } slot;
 
-/* Functions are never recursive, so each needs one frame. Its arrays are indexed by value id. */
-typedef struct frame {
-  slot *slots;
-  const ir_region **homes;
-  const ir_op **last_users; /* NULL if the value lives to the end of its region */
-} frame;
+/* Functions are never recursive, so each needs one frame: an array of these, by value id. */
+typedef struct local {
+  slot slot;
+  const ir_region *home;
+  const ir_op *last_user; /* NULL if the value lives to the end of its region */
+} local;
 
 /* The machine owns every block, so a failure is a longjmp that leaks nothing. */
 typedef struct machine {
   struct block_header *blocks;
-  frame *frames; /* by function index */
-  frame *frame;  /* of the running function */
+  local **frames; /* by function index */
+  local *frame;   /* of the running function */
+  uint64_t draws; /* by rng */
   const outside *world;
   kiln_error *err;
   kiln_status status;
@@ -43,37 +49,38 @@ static inline void machine_poll(machine *m) {
 __attribute__((returns_nonnull)) void *machine_allocate(machine *m, size_t count, size_t size);
 void machine_retain(void *block);
 void machine_release(void *block);
+/* Whether `block` is one, and has a single reference. */
+bool machine_owns_alone(void *block);
 void machine_free_blocks(machine *m);
 
 /* Runs a region whose arguments and results are all of rank 0. `results` may be `arguments`. */
-void machine_apply(machine *m, const ir_region *region, const scalar *arguments, scalar *results);
+void machine_apply(machine *m, const ir_region *region, const cell *arguments, cell *results);
 
 static inline slot *slot_of(const machine *m, const ir_value *value) {
-  return &m->frame->slots[value->id];
+  return &m->frame[value->id].slot;
 }
 
 static inline void *data_of(const machine *m, const ir_value *value) {
-  return value->type.rank ? (void *)slot_of(m, value)->block : &slot_of(m, value)->small;
+  return value->type.rank ? slot_of(m, value)->data : slot_of(m, value)->small;
 }
 
-/* `flat` counts elements in row-major order. */
-static inline scalar get_element(const machine *m, const ir_value *value, int64_t flat) {
-  const slot *s = slot_of(m, value);
-  return value->type.rank ? scalar_load(value->type.dtype, s->block, flat) : s->small;
+/* `flat` counts elements in row-major order. A value of rank 0 ignores it. */
+static inline cell get_element(const machine *m, const ir_value *value, int64_t flat) {
+  return cell_load(value->type.dtype, data_of(m, value), value->type.rank ? flat : 0);
 }
 
-static inline void set_element(const machine *m, const ir_value *value, int64_t flat, scalar x) {
-  slot *s = slot_of(m, value);
-  if (value->type.rank)
-    scalar_store(value->type.dtype, s->block, flat, x);
-  else
-    s->small = x;
+static inline void set_element(const machine *m, const ir_value *value, int64_t flat, cell x) {
+  cell_store(value->type.dtype, data_of(m, value), value->type.rank ? flat : 0, x);
 }
+
+/* All of a value's elements, in a new block. The second releases it. */
+double complex *load_as_complex(machine *m, const ir_value *value);
+void store_from_complex(machine *m, const ir_value *value, double complex *elements);
 
 /* An element used as an index. A huge one stays huge, but leaves room for sums. */
 static inline int64_t get_index(const machine *m, const ir_value *value, int64_t flat) {
   const int64_t huge = 2 * MAX_TENSOR_BYTES;
-  int64_t index = scalar_to_int(value->type.dtype, get_element(m, value, flat));
+  int64_t index = scalar_to_int(value->type.dtype, get_element(m, value, flat).real);
   if (index > huge || (index < 0 && dtype_is_unsigned(value->type.dtype))) return huge;
   return index < -huge ? -huge : index;
 }
@@ -129,12 +136,18 @@ static inline int64_t window_source(const ir_window *w, int d, int64_t window, i
   return at < 0 || at % dilation ? -1 : at / dilation;
 }
 
-/* Each fills the op's results, which are already allocated and not empty. */
+/* Each fills the op's results, which are already allocated, zeroed and not all empty. */
+void eval_bitcast_convert(machine *m, const ir_op *op);
+void eval_elementwise(machine *m, const ir_op *op);
+void eval_map(machine *m, const ir_op *op);
+
 void eval_broadcast_in_dim(machine *m, const ir_op *op);
 void eval_concatenate(machine *m, const ir_op *op);
 void eval_dynamic_slice(machine *m, const ir_op *op);
+/* The result starts out as the operand. */
 void eval_dynamic_update_slice(machine *m, const ir_op *op);
 void eval_gather(machine *m, const ir_op *op);
+void eval_get_dimension_size(machine *m, const ir_op *op);
 void eval_iota(machine *m, const ir_op *op);
 void eval_pad(machine *m, const ir_op *op);
 void eval_reverse(machine *m, const ir_op *op);
@@ -149,10 +162,17 @@ void eval_select_and_scatter(machine *m, const ir_op *op);
 void eval_convolution(machine *m, const ir_op *op);
 void eval_dot_general(machine *m, const ir_op *op);
 
+void eval_cholesky(machine *m, const ir_op *op);
+void eval_triangular_solve(machine *m, const ir_op *op);
+void eval_fft(machine *m, const ir_op *op);
+
+void eval_rng(machine *m, const ir_op *op);
+void eval_rng_bit_generator(machine *m, const ir_op *op);
+
 void eval_sort(machine *m, const ir_op *op);
 void eval_top_k(machine *m, const ir_op *op);
 
 /* The element of a gather's or scatter's operand that `index`, in its result or updates, stands
- * for. -1 if there is none, which only a scatter can cause. */
+ * for. -1 if there is none, as for an update that is out of bounds. */
 int64_t indexed_position(const machine *m, const ir_op *op, const ir_value *indices,
                          const cursor *index);

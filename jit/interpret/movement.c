@@ -49,8 +49,14 @@ void eval_slice(machine *m, const ir_op *op) {
 void eval_iota(machine *m, const ir_op *op) {
   kiln_type type = op->results->type;
   FOR_EACH_INDEX(to, shape_of(type)) {
-    set_element(m, op->results, to.flat, scalar_from_int(type.dtype, to.index[op->dim]));
+    cell index = {(scalar)to.index[op->dim], 0};
+    set_element(m, op->results, to.flat, cell_convert(KILN_I64, type.dtype, index));
   }
+}
+
+void eval_get_dimension_size(machine *m, const ir_op *op) {
+  cell size = {(scalar)op->operands[0]->type.dims[op->dim], 0};
+  set_element(m, op->results, 0, cell_convert(KILN_I64, op->results->type.dtype, size));
 }
 
 /* Puts each element i of `source` at start + i * (gap + 1) in `result`, if that is inside. */
@@ -104,7 +110,6 @@ void eval_dynamic_slice(machine *m, const ir_op *op) {
 void eval_dynamic_update_slice(machine *m, const ir_op *op) {
   int64_t starts[KILN_MAX_RANK] = {0};
   read_starts(m, op, op->operands[1]->type, starts);
-  memcpy(data_of(m, op->results), data_of(m, op->operands[0]), type_bytes(op->results->type));
   place(m, op->results, op->operands[1], starts, NULL);
 }
 
@@ -135,6 +140,6 @@ int64_t indexed_position(const machine *m, const ir_op *op, const ir_value *indi
 void eval_gather(machine *m, const ir_op *op) {
   FOR_EACH_INDEX(to, shape_of(op->results->type)) {
     int64_t from = indexed_position(m, op, op->operands[1], &to);
-    set_element(m, op->results, to.flat, get_element(m, op->operands[0], from));
+    if (from >= 0) set_element(m, op->results, to.flat, get_element(m, op->operands[0], from));
   }
 }

@@ -1,27 +1,39 @@
-/* Dots and convolutions. The operands are laid out as rows of 64-bit factors, and each element of
+/* Dots and convolutions. The operands are laid out as rows of factors, and each element of
  * the result is the inner product of two rows. */
 #include "jit/interpret/machine.h"
 
 /* Integers wrap alike at any width, and a bool is whether a count is zero. */
 typedef union factor {
-  double real;
+  double complex inexact;
   uint64_t integer;
 } factor;
 
-static factor factor_at(const machine *m, const ir_value *value, int64_t flat, kiln_dtype result) {
-  scalar x = scalar_convert(value->type.dtype, result, get_element(m, value, flat));
-  return dtype_is_float(result) ? (factor){.real = scalar_to_double(result, x)}
-                                : (factor){.integer = x};
+static bool is_inexact(kiln_dtype t) {
+  return dtype_is_float(dtype_part(t));
 }
 
-static scalar inner_product(kiln_dtype result, const factor *a, const factor *b, int64_t length) {
-  factor sum = {0};
-  if (dtype_is_float(result)) {
-    for (int64_t i = 0; i < length; i++) sum.real += a[i].real * b[i].real;
-    return scalar_from_double(result, sum.real);
+static factor factor_at(const machine *m, const ir_value *value, int64_t flat, kiln_dtype result) {
+  cell x = cell_convert(value->type.dtype, result, get_element(m, value, flat));
+  return is_inexact(result) ? (factor){.inexact = cell_to_complex(result, x)}
+                            : (factor){.integer = x.real};
+}
+
+static cell inner_product(machine *m, kiln_dtype result, const factor *a, const factor *b,
+                          int64_t length) {
+  machine_poll(m);
+  if (dtype_is_complex(result)) {
+    double complex sum = 0;
+    for (int64_t i = 0; i < length; i++) sum += a[i].inexact * b[i].inexact;
+    return cell_from_complex(result, sum);
   }
-  for (int64_t i = 0; i < length; i++) sum.integer += a[i].integer * b[i].integer;
-  return scalar_from_int(result, (int64_t)sum.integer);
+  if (dtype_is_float(result)) {
+    double sum = 0;
+    for (int64_t i = 0; i < length; i++) sum += creal(a[i].inexact) * creal(b[i].inexact);
+    return cell_from_complex(result, sum);
+  }
+  uint64_t sum = 0;
+  for (int64_t i = 0; i < length; i++) sum += a[i].integer * b[i].integer;
+  return (cell){scalar_from_uint(result, sum), 0};
 }
 
 /* The dimensions of a tensor in a new order. */
@@ -86,7 +98,7 @@ void eval_dot_general(machine *m, const ir_op *op) {
     for (int64_t i = 0; i < lhs.rows; i++)
       for (int64_t j = 0; j < rhs.rows; j++)
         set_element(m, op->results, to++,
-                    inner_product(dtype, row_of(&lhs, b, i), row_of(&rhs, b, j), lhs.columns));
+                    inner_product(m, dtype, row_of(&lhs, b, i), row_of(&rhs, b, j), lhs.columns));
   machine_release(lhs.factors);
   machine_release(rhs.factors);
 }
@@ -134,8 +146,9 @@ void eval_convolution(machine *m, const ir_op *op) {
     for (int d = 1; d < windows.count; d++) index[windows.dims[d]] = at.index[d];
     for (int64_t group = at.index[0], i = 0; i < filters.rows; i++) {
       index[c->output_feature] = group * filters.rows + i;
-      set_element(m, op->results, flatten(result, index),
-                  inner_product(result.dtype, patch, row_of(&filters, group, i), filters.columns));
+      set_element(
+          m, op->results, flatten(result, index),
+          inner_product(m, result.dtype, patch, row_of(&filters, group, i), filters.columns));
     }
   }
   machine_release(patch);

@@ -6,7 +6,7 @@ typedef struct sorter {
   const ir_op *op;
   int64_t length, stride, lines;
   int64_t *positions; /* of one line, followed by as much room for merging */
-  scalar *arguments;  /* of the comparator */
+  cell *arguments;    /* of the comparator */
 } sorter;
 
 static bool precedes(const sorter *s, int64_t a, int64_t b) {
@@ -18,14 +18,15 @@ static bool precedes(const sorter *s, int64_t a, int64_t b) {
   if (op->code == OP_TOP_K) {
     scalar_op greater = {OP_COMPARE, op->operands[0]->type.dtype, KILN_BOOL, CMP_GT,
                          .total_order = true};
-    return scalar_apply(&greater, s->arguments);
+    return scalar_apply(&greater, (scalar[]){s->arguments[0].real, s->arguments[1].real});
   }
   machine_apply(s->m, &op->regions[0], s->arguments, s->arguments);
-  return s->arguments[0];
+  return s->arguments[0].real;
 }
 
 static void merge_sort(const sorter *s, int64_t *items, int64_t count) {
   if (count < 2) return;
+  machine_poll(s->m);
   int64_t half = count / 2, *left = s->positions + s->length;
   merge_sort(s, items, half);
   merge_sort(s, items + half, count - half);
@@ -74,7 +75,7 @@ void eval_top_k(machine *m, const ir_op *op) {
     int64_t start = sort_line(&s, line);
     for (int64_t i = 0, to = line * op->k; i < op->k; i++, to++) {
       set_element(m, &op->results[0], to, get_element(m, op->operands[0], s.positions[i]));
-      set_element(m, &op->results[1], to, scalar_from_int(KILN_I32, s.positions[i] - start));
+      set_element(m, &op->results[1], to, (cell){(scalar)(s.positions[i] - start), 0});
     }
   }
   sorter_release(&s);

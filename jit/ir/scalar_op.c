@@ -1,5 +1,5 @@
-/* Floats are computed in double and rounded once. For f32 arithmetic that gives the IEEE result,
- * since a double has more than twice the digits. */
+/* Floats are computed in double and rounded once. For arithmetic on narrower types that gives the
+ * IEEE result, since a double has more than twice the digits. */
 #include "jit/ir/scalar_op.h"
 
 #include <assert.h>
@@ -55,17 +55,18 @@ scalar scalar_convert(kiln_dtype from, kiln_dtype to, scalar value) {
 
 static scalar reduce_precision(const scalar_op *op, scalar value) {
   kiln_dtype t = op->operand;
-  if (is_nan(t, value)) return value;
-  int mantissa_bits = t == KILN_F32 ? 23 : 52, exponent_bits = dtype_bits(t) - 1 - mantissa_bits;
+  const float_format *format = float_format_of(t);
+  if (is_nan(t, value)) return op->mantissa_bits ? value : format->overflow;
+  int mantissa_bits = format->mantissa_bits;
   scalar sign = value & sign_bit(t), magnitude = value ^ sign;
   if (op->mantissa_bits < mantissa_bits) {
     scalar last = UINT64_C(1) << (mantissa_bits - op->mantissa_bits);
     magnitude = (magnitude + last / 2 - !(magnitude & last)) & ~(last - 1);
   }
-  if (op->exponent_bits < exponent_bits) {
-    int bias = (1 << (exponent_bits - 1)) - 1, narrow_bias = (1 << (op->exponent_bits - 1)) - 1;
-    int exponent = (int)(magnitude >> mantissa_bits) - bias;
-    if (exponent > narrow_bias) magnitude = scalar_from_double(t, INFINITY);
+  if (op->exponent_bits < format->exponent_bits) {
+    int narrow_bias = (1 << (op->exponent_bits - 1)) - 1;
+    int exponent = (int)(magnitude >> mantissa_bits) - format->bias;
+    if (exponent > narrow_bias) magnitude = format->overflow;
     if (exponent <= -narrow_bias) magnitude = 0;
   }
   return sign | magnitude;
@@ -137,6 +138,8 @@ static scalar apply_to_floats(const scalar_op *op, scalar a, scalar b) {
   switch (op->code) {
   case OP_ABS: return a & ~sign_bit(t);
   case OP_NEGATE: return a ^ sign_bit(t);
+  case OP_REAL: return a;
+  case OP_IMAG: return scalar_from_double(t, 0);
   case OP_IS_FINITE: return isfinite(x) != 0;
   case OP_REDUCE_PRECISION: return reduce_precision(op, a);
   default: return scalar_from_double(t, float_function(op->code, x, scalar_to_double(t, b)));
@@ -200,18 +203,31 @@ static uint64_t integer_function(opcode code, kiln_dtype t, scalar a, scalar b) 
   }
 }
 
+/* The functions above rely on IEEE's layout, which some narrow floats lack. */
+static scalar apply_as_f64(const scalar_op *op, const scalar *operands) {
+  scalar_op wide = *op;
+  wide.operand = KILN_F64;
+  if (op->result != KILN_BOOL) wide.result = KILN_F64;
+  scalar widened[3] = {0};
+  for (int i = 0; i < op_arity(op->code); i++)
+    widened[i] = scalar_convert(op->operand, KILN_F64, operands[i]);
+  return scalar_convert(wide.result, op->result, scalar_apply(&wide, widened));
+}
+
 scalar scalar_apply(const scalar_op *op, const scalar *operands) {
   kiln_dtype t = op->operand;
   scalar a = operands[0], b = op_arity(op->code) > 1 ? operands[1] : 0;
+  if (op->code == OP_BITCAST_CONVERT) return a;
+  if (op->code == OP_CONVERT) return scalar_convert(t, op->result, a);
+  if (op->code == OP_SELECT) return a ? b : operands[2];
+  if (dtype_is_narrow_float(t) && float_format_of(t)->specials != SPECIALS_IEEE)
+    return apply_as_f64(op, operands);
   switch (op->code) {
-  case OP_BITCAST_CONVERT: return a;
   case OP_FMA: return fused_multiply_add(t, operands);
   case OP_CLAMP: return extremum(t, false, extremum(t, true, b, a), operands[2]);
   case OP_COMPARE: return compare(op, a, b);
-  case OP_CONVERT: return scalar_convert(t, op->result, a);
   case OP_MAXIMUM: return extremum(t, true, a, b);
   case OP_MINIMUM: return extremum(t, false, a, b);
-  case OP_SELECT: return a ? b : operands[2];
   default:
     if (dtype_is_float(t)) return apply_to_floats(op, a, b);
     return integer_function(op->code, t, a, b) & all_bits(t);

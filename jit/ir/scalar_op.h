@@ -22,7 +22,8 @@ typedef struct scalar_op {
  *  - A shift by the width or more, counted as unsigned, gives 0, or the sign if it is arithmetic.
  *  - A float converts to an integer by truncation and saturates; NaN gives 0.
  *  - An integer to a negative power is 0, except for the bases 1 and -1.
- * A bitcast_convert here keeps the width. */
+ *  - reduce_precision to no mantissa bits turns NaN into infinity.
+ * No type here is complex, and a bitcast_convert keeps the width. */
 scalar scalar_apply(const scalar_op *op, const scalar *operands);
 
 /* What stablehlo.convert does. */
