@@ -6,8 +6,7 @@ typedef struct fold {
   machine *m;
   const ir_op *op;
   const ir_region *body;
-  /* If the body is just a commutative op on its two arguments, that op. A sum of f32 is then kept
-   * as f64, so that a long one is as good as any order that compiled code may choose. */
+  /* If the body is just a commutative op on its two arguments, that op. */
   bool is_simple;
   scalar_op simple;
   cell *state; /* the accumulators, then the elements to combine with them */
@@ -23,13 +22,19 @@ static bool is_simple_body(const ir_region *body) {
          op->operands[1] == &body->arguments[1];
 }
 
-static fold fold_create(machine *m, const ir_op *op) {
+/* Longer folds may be reordered, by XLA and by kiln's compiler. */
+enum { LONGEST_ORDERED_FOLD = 32 };
+
+/* A short fold rounds at each step. A long sum or product is kept in 64 bits a part, so that it is
+ * as good as any order that compiled code may choose. */
+static fold fold_create(machine *m, const ir_op *op, int64_t length) {
   fold f = {m, op, .body = &op->regions[op->num_regions - 1]};
   f.state = machine_allocate(m, (size_t)f.body->num_arguments + 1, sizeof *f.state);
   f.is_simple = is_simple_body(f.body);
   if (f.is_simple) f.simple = f.body->ops[0]->scalar;
-  if (f.simple.code == OP_ADD && f.simple.result == KILN_F32)
-    f.simple.operand = f.simple.result = KILN_F64;
+  bool rounds = f.simple.code == OP_ADD || f.simple.code == OP_MULTIPLY;
+  if (rounds && length > LONGEST_ORDERED_FOLD && dtype_is_float(dtype_part(f.simple.result)))
+    f.simple.operand = f.simple.result = dtype_is_complex(f.simple.result) ? KILN_C128 : KILN_F64;
   return f;
 }
 
@@ -87,7 +92,7 @@ void eval_reduce(machine *m, const ir_op *op) {
     sizes[d] = is_reduced[d] ? input.dims[d] : 1;
   }
   int_list reduced = {sizes, input.rank};
-  fold f = fold_create(m, op);
+  fold f = fold_create(m, op, product_of(reduced));
   FOR_EACH_INDEX(to, shape_of(op->results->type)) {
     fold_start(&f, op->operands + op->num_results, 0);
     FOR_EACH_INDEX(step, reduced) {
@@ -173,7 +178,7 @@ static void fold_each_window(fold *f, const ir_op *op) {
 }
 
 void eval_reduce_window(machine *m, const ir_op *op) {
-  fold f = fold_create(m, op);
+  fold f = fold_create(m, op, product_of(op->window.sizes));
   if (!accumulate_along_lines(&f, op)) fold_each_window(&f, op);
   machine_release(f.state);
 }
@@ -181,7 +186,7 @@ void eval_reduce_window(machine *m, const ir_op *op) {
 void eval_scatter(machine *m, const ir_op *op) {
   const ir_value *indices = op->operands[op->num_results];
   ir_value *const *updates = op->operands + op->num_results + 1;
-  fold f = fold_create(m, op);
+  fold f = fold_create(m, op, 1);
   fill_results(&f, op->operands);
   FOR_EACH_INDEX(from, shape_of(updates[0]->type)) {
     int64_t to = indexed_position(m, op, indices, &from);
@@ -209,7 +214,7 @@ static int64_t select_in_window(machine *m, const ir_op *op, const cursor *windo
 }
 
 void eval_select_and_scatter(machine *m, const ir_op *op) {
-  fold f = fold_create(m, op);
+  fold f = fold_create(m, op, 1);
   fill_results(&f, &op->operands[2]);
   FOR_EACH_INDEX(window, shape_of(op->operands[1]->type)) {
     int64_t to = select_in_window(m, op, &window);
