@@ -7,14 +7,19 @@
 typedef enum attribute_kind {
   ATTRIBUTE_I64,
   ATTRIBUTE_I32,
+  ATTRIBUTE_F32,
   ATTRIBUTE_BOOL,
-  ATTRIBUTE_ENUM,     /* 32 bits that index `words` */
-  ATTRIBUTE_LIST,     /* int_list */
-  ATTRIBUTE_FLAGS,    /* int_list of 0 and 1 */
-  ATTRIBUTE_PADDING,  /* ir_window, of which pad_low and pad_high */
-  ATTRIBUTE_ELEMENTS, /* ir_constant, of the result's type */
-  ATTRIBUTE_FUNCTION, /* ir_function * */
-  ATTRIBUTE_RECORD,   /* only groups `fields`, none of which is a record */
+  ATTRIBUTE_UNIT,        /* a bool that is true by being named */
+  ATTRIBUTE_ENUM,        /* 32 bits that index `words` */
+  ATTRIBUTE_LIST,        /* int_list */
+  ATTRIBUTE_FLAGS,       /* int_list of 0 and 1 */
+  ATTRIBUTE_PADDING,     /* ir_window, of which pad_low and pad_high */
+  ATTRIBUTE_MATRIX,      /* int_matrix */
+  ATTRIBUTE_ELEMENTS,    /* ir_constant, of the result's type */
+  ATTRIBUTE_ELEMENT,     /* ir_constant, one of the result's elements */
+  ATTRIBUTE_FUNCTION,    /* ir_function * */
+  ATTRIBUTE_CUSTOM_CALL, /* ir_custom_call, which takes every attribute that the op has */
+  ATTRIBUTE_RECORD,      /* only groups `fields`, none of which is a record */
 } attribute_kind;
 
 /* A list of these ends with a NULL name. */

@@ -139,7 +139,11 @@ typedef struct ir_named_attribute {
   const char *name;
   const char *text;   /* the value as MLIR writes it, such as `76 : ui8` */
   const char *string; /* what the value says, if it is a string; else NULL */
-  bool is_config;     /* it is an entry of a dictionary backend_config or mhlo.backend_config */
+  /* If the value is a number or a bool, is_number; if it is also whole, is_integer. */
+  bool is_number, is_integer;
+  double number;
+  int64_t integer;
+  bool is_config; /* it is an entry of a dictionary backend_config or mhlo.backend_config */
 } ir_named_attribute;
 
 /* Whatever its layout attributes say, operands and results are the logical, row-major arrays. */
@@ -261,6 +265,9 @@ kiln_status ir_find_entry(const ir_module *module, const char *name, const ir_fu
 bool ir_op_is_dynamic(const ir_op *op);
 /* A decomposed op, or the custom call ApproxTopK. */
 bool ir_op_is_decomposed(const ir_op *op);
+
+/* A call's callee, or a custom call's functions. Any other op has none. */
+ir_function *const *ir_callees(const ir_op *op, int *count);
 
 /* A custom call's attribute, or NULL. */
 const ir_named_attribute *ir_find_attribute(const ir_op *op, const char *name);

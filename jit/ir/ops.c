@@ -36,10 +36,9 @@ bool op_find(const char *name, opcode *out) {
 
 opcode op_after_broadcast(opcode code) {
   switch (code) {
-#define X(id, name, operands, types)                                                               \
-  case OP_##id: op_find(&name[strlen("chlo.broadcast_")], &code); return code;
-    IR_BROADCASTING_OPS(X)
-#undef X
+    IR_BROADCASTING_OPS(OP_CASE_LABEL)
+    op_find(ops[code].name + strlen("chlo.broadcast_"), &code);
+    return code;
   default: return code;
   }
 }

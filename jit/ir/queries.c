@@ -17,11 +17,28 @@ bool ir_op_is_decomposed(const ir_op *op) {
   return op_class_of(op->code) == CLASS_DECOMPOSED;
 }
 
+ir_function *const *ir_callees(const ir_op *op, int *count) {
+  *count = op->code == OP_CUSTOM_CALL ? op->custom_call.num_functions : op->code == OP_CALL;
+  return op->code == OP_CUSTOM_CALL ? op->custom_call.functions : &op->callee;
+}
+
 const ir_named_attribute *ir_find_attribute(const ir_op *op, const char *name) {
   const ir_custom_call *call = &op->custom_call;
   for (int i = 0; i < call->num_attributes; i++)
     if (strcmp(call->attributes[i].name, name) == 0) return &call->attributes[i];
   return NULL;
+}
+
+bool ir_integer_attribute(const ir_op *op, const char *name, int64_t *out) {
+  const ir_named_attribute *a = ir_find_attribute(op, name);
+  if (a && a->is_integer) *out = a->integer;
+  return a && a->is_integer;
+}
+
+bool ir_float_attribute(const ir_op *op, const char *name, double *out) {
+  const ir_named_attribute *a = ir_find_attribute(op, name);
+  if (a && a->is_number) *out = a->number;
+  return a && a->is_number;
 }
 
 typedef struct extern_search {

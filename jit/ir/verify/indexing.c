@@ -1,16 +1,10 @@
 /* Ops that move elements to places that depend on data. */
 #include "jit/ir/verify/verifier.h"
 
-static void verify_index_operand(verifier *v, int index) {
-  REQUIRE(v, dtype_is_integer(operand_type(v, index).dtype),
-          "operand %d should hold integer indices, but is %s", index,
-          type_name(operand_type(v, index)).text);
-}
-
 static void verify_slice_sizes(verifier *v, int_list sizes, kiln_type operand) {
-  verify_amounts(v, "slice sizes", sizes, operand.rank, 0);
+  verify_count(v, "slice sizes", sizes.count, operand.rank);
   for (int d = 0; d < operand.rank; d++)
-    REQUIRE(v, sizes.items[d] <= operand.dims[d],
+    REQUIRE(v, is_open(operand.dims[d]) || sizes.items[d] <= operand.dims[d],
             "a slice of size %" PRId64 " does not fit in dimension %d of %s", sizes.items[d], d,
             type_name(operand).text);
 }
@@ -28,6 +22,7 @@ static void verify_start_indices(verifier *v, const ir_op *op, int first) {
 void verify_dynamic_slice(verifier *v, const ir_op *op) {
   verify_start_indices(v, op, 1);
   kiln_type operand = operand_type(v, 0);
+  verify_amounts(v, "slice sizes", op->dims, operand.rank, 0);
   verify_slice_sizes(v, op->dims, operand);
   verify_result(v, 0, (kiln_type){operand.dtype, operand.rank, op->dims.items});
 }
@@ -51,8 +46,8 @@ static dim_set verify_ascending_dims(verifier *v, const char *what, int_list dim
 static dim_set verify_addressing(verifier *v, kiln_type operand, kiln_type indices) {
   const ir_indexing *x = &v->op->indexing;
   verify_dim(v, "index_vector_dim", x->index_vector_dim, indices.rank + 1);
-  verify_count(v, "indexed dimensions", x->index_map.count,
-               x->index_vector_dim < indices.rank ? indices.dims[x->index_vector_dim] : 1);
+  int64_t indexed = x->index_vector_dim < indices.rank ? indices.dims[x->index_vector_dim] : 1;
+  if (!is_open(indexed)) verify_count(v, "indexed dimensions", x->index_map.count, indexed);
   dim_set batching =
       verify_ascending_dims(v, "operand batching dimensions", x->operand_batching, operand.rank, 0);
   verify_dims(v, "indexed dimensions", x->index_map, operand.rank, batching);
@@ -88,6 +83,14 @@ void verify_gather(verifier *v, const ir_op *op) {
   kiln_type operand = operand_type(v, 0), indices = operand_type(v, 1);
   verify_index_operand(v, 1);
   dim_set dropped = verify_addressing(v, operand, indices);
+  if (op->code == OP_DYNAMIC_GATHER) {
+    verify_index_vector(v, 2, operand.rank);
+    inferred_shape sizes = open_shape(operand.rank);
+    inferred_shape shape = windows_shape(v, indices, sizes.dims, dropped);
+    verify_result(v, 0, shaped(operand.dtype, &shape));
+    return;
+  }
+  verify_amounts(v, "slice sizes", x->slice_sizes, operand.rank, 0);
   verify_slice_sizes(v, x->slice_sizes, operand);
   for (int d = 0; d < operand.rank; d++)
     REQUIRE(v, !has_dim(dropped, d) || x->slice_sizes.items[d] <= 1,
@@ -95,6 +98,7 @@ void verify_gather(verifier *v, const ir_op *op) {
   inferred_shape shape = windows_shape(v, indices, x->slice_sizes.items, dropped);
   verify_result(v, 0, shaped(operand.dtype, &shape));
   /* The specification lets this through, and then reads outside the operand. */
+  if (!type_is_static(result_type(v, 0))) return;
   for (int i = 0; i < x->collapsed_dims.count; i++)
     REQUIRE(v, x->slice_sizes.items[x->collapsed_dims.items[i]] || !type_bytes(result_type(v, 0)),
             "empty slices cannot fill a result that has elements");
@@ -117,34 +121,32 @@ static void verify_updates(verifier *v, const ir_op *op, int n) {
 
 void verify_scatter(verifier *v, const ir_op *op) {
   int n = op->num_results;
-  REQUIRE(v, n > 0, "needs at least one result");
+  REQUIRE(v, n > 0, "needs an input, indices and updates");
   verify_count(v, "operands", op->num_operands, 2 * (int64_t)n + 1);
-  verify_same_shapes(v, 0, n);
+  inferred_shape shape = verify_same_shapes(v, 0, n);
   verify_index_operand(v, n);
   verify_updates(v, op, n);
-  verify_combiner(v, &op->regions[0]);
-  for (int i = 0; i < n; i++)
-    verify_result(v, i, retyped(result_type(v, i).dtype, operand_type(v, i)));
+  verify_combiner(v, &op->regions[0], n);
+  verify_combined_results(v, &op->regions[0], &shape);
 }
 
 void verify_sort(verifier *v, ir_op *op) {
   REQUIRE(v, op->num_operands > 0, "needs at least one operand");
-  verify_count(v, "results", op->num_results, op->num_operands);
-  verify_same_shapes(v, 0, op->num_operands);
-  int rank = operand_type(v, 0).rank;
+  inferred_shape shape = verify_same_shapes(v, 0, op->num_operands);
+  int rank = shape.rank;
   if (op->dim < 0 && op->dim >= -rank) op->dim += rank;
   verify_dim(v, "dimension", op->dim, rank);
   verify_comparator(v, &op->regions[0], op->num_operands);
-  for (int i = 0; i < op->num_results; i++) verify_result(v, i, operand_type(v, i));
+  for (int i = 0; i < op->num_results; i++)
+    verify_result(v, i, shaped(operand_type(v, i).dtype, &shape));
 }
 
 void verify_top_k(verifier *v, const ir_op *op) {
   kiln_type operand = operand_type(v, 0);
-  verify_count(v, "results", op->num_results, 2);
   REQUIRE(v, operand.rank > 0, "the operand must not be a scalar");
   int64_t length = operand.dims[operand.rank - 1];
-  REQUIRE(v, op->k >= 0 && op->k <= length, "k = %" PRId64 " is not between 0 and %" PRId64, op->k,
-          length);
+  REQUIRE(v, op->k >= 0 && (is_open(length) || op->k <= length),
+          "k = %" PRId64 " is not between 0 and %" PRId64, op->k, length);
   REQUIRE(v, length <= INT32_MAX, "the last dimension is too long for i32 indices");
   inferred_shape shape = {0};
   for (int d = 0; d < operand.rank - 1; d++) verify_append_dim(v, &shape, operand.dims[d]);
