@@ -1,4 +1,6 @@
 /* Nodes that combine elements: reductions, scans and scatters. */
+#include <string.h>
+
 #include "base/numbers.h"
 #include "jit/passes/graph.h"
 
@@ -9,6 +11,7 @@ enum {
   DRIFTING_FOLD = 65536, /* past this, a sum of floats loses too many digits */
   SHORTEST_CHUNK = 256,  /* of a fold that is split */
   MOST_CHUNKS = 64,
+  MAX_DECODING_OPS = 256,
 };
 
 static bool is_formal(const node *n, int64_t position) {
@@ -26,9 +29,24 @@ bool is_monoid(const node *combined, scalar *neutral) {
          takes_formals(combined->operands, 0, 1);
 }
 
+/* Whether `p` is some small function of formal a, and `q` is the same function of formal b. */
+static bool are_twins(const node *p, const node *q, int64_t a, int64_t b, int *budget) {
+  if (!p->in_combiner) return p == q;
+  if (p->kind != NODE_MAP) return is_formal(p, a) && is_formal(q, b);
+  if (q->kind != NODE_MAP || memcmp(&p->op, &q->op, sizeof p->op) != 0 || --*budget < 0)
+    return false;
+  for (int i = 0; i < p->num_operands; i++)
+    if (!are_twins(p->operands[i], q->operands[i], a, b, budget)) return false;
+  return true;
+}
+
+/* The formals may be decoded first, as narrow floats are. */
 static bool compares_formals(const node *n, int64_t a, int64_t b, int depth) {
-  if (n->kind != NODE_MAP || !depth) return false;
-  if (n->op.code == OP_COMPARE) return takes_formals(n->operands, a, b);
+  if (n->kind != NODE_MAP || !n->in_combiner || !depth) return false;
+  int budget = MAX_DECODING_OPS;
+  if (n->op.code == OP_COMPARE)
+    return are_twins(n->operands[0], n->operands[1], a, b, &budget) ||
+           are_twins(n->operands[0], n->operands[1], b, a, &budget);
   for (int i = 0; i < n->num_operands; i++)
     if (compares_formals(n->operands[i], a, b, depth - 1)) return true;
   return false;
