@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """Derives the constants of the maths functions. Needs mpmath.
 
-    scripts/fit_coefficients.py > jit/codegen/maths/coefficients.h
+    scripts/fit_coefficients.py elementary > jit/codegen/maths/coefficients.h
+    scripts/fit_coefficients.py special > jit/decompose/coefficients.h
 
 Each polynomial is a weighted minimax fit by Lawson's algorithm. Its coefficients are then rounded
 from the lowest up, and the others refitted to make up for each rounding.
 """
 
+import argparse
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -86,12 +88,22 @@ def erf_inv_ratio(w: Real) -> Real:
     return erf_inv_of(w) / mp.sqrt(-mp.expm1(-w))
 
 
+def stirling_excess(a: Real) -> Real:
+    return a * (mp.loggamma(a) - (a - 0.5) * mp.log(a) + a - mp.log(2 * mp.pi) / 2)
+
+
+def digamma_excess(a: Real) -> Real:
+    return a * a * (mp.log(a) - 0.5 / a - mp.digamma(a))
+
+
+DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.5)
+ASYMPTOTIC_RANGE = (0, 1 / 5.5**2)  # of 1 / a^2
 HALF_LN2 = 0.3467
 LOG_RANGE = (0, 0.02945)  # of s^2, where s = (m - 1) / (m + 1) and 1/2 <= m^2 <= 2
 EIGHTH_TURN = (0, 0.617)  # of r^2
 
 # fmt: off
-FITS = [
+ELEMENTARY_FITS = [
     Fit("EXPM1", "e^r = 1 + r + r^2 P(r)",
         lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2 / mp.expm1(r),
         (-HALF_LN2, HALF_LN2), {"F32": 5, "F64": 11}),
@@ -143,6 +155,29 @@ FITS = [
           lambda s: erf_inv_of(s * s) - s, lambda s: 1 / s, (2, top), terms, centre)
       for top, centre, terms in [(4, 3, {"F32": 9}), (6.01, 4, {"F64": 31})]),
 ]
+SPECIAL_FITS = [
+    Fit("LGAMMA", "lgamma(2 + t) = t P(t), where |t| <= 1/2",
+        lambda t: mp.loggamma(2 + t) / t, lambda t: t / mp.loggamma(2 + t),
+        (-0.5, 0.5), {"F32": 9, "F64": 19}),
+    Fit("STIRLING", "lgamma a = (a - 1/2) log a - a + log(2 pi)/2 + P(1/a^2) / a, from 5.5 on",
+        of_root(lambda r: stirling_excess(1 / r)), of_root(lambda r: r / mp.loggamma(1 / r)),
+        ASYMPTOTIC_RANGE, {"F32": 2, "F64": 7}),
+    Fit("DIGAMMA", "a digamma a = (a - root) P(a), between 1 and 2",
+        lambda a: a * mp.digamma(a) / (a - DIGAMMA_ROOT),
+        lambda a: (a - DIGAMMA_ROOT) / (a * mp.digamma(a)), (1, 2), {"F32": 9, "F64": 19}, 1.5),
+    Fit("DIGAMMA_TAIL", "digamma a = log a - 1/(2a) - P(1/a^2) / a^2, from 5.5 on",
+        of_root(lambda r: digamma_excess(1 / r)), of_root(lambda r: r * r / mp.digamma(1 / r)),
+        ASYMPTOTIC_RANGE, {"F32": 2, "F64": 7}),
+    Fit("SINC", "sin(pi r) / pi = r + r^3 P(r^2), where |r| <= 1/2",
+        of_root(lambda r: (mp.sincpi(r) - 1) / r**2), of_root(lambda r: r**2 / mp.sincpi(r)),
+        (0, 0.25), {"F32": 4, "F64": 8}),
+    Fit("BESSEL_I1", "I1(x) = x P(x^2), up to 8",
+        of_root(lambda x: mp.besseli(1, x) / x), of_root(lambda x: x / mp.besseli(1, x)),
+        (0, 64), {"F32": 10, "F64": 16}),
+    Fit("BESSEL_I1_TAIL", "e^-x I1(x) = P(1/x) / sqrt x, from 8 on",
+        lambda r: mp.exp(-1 / r) * mp.besseli(1, 1 / r) / mp.sqrt(r), lambda r: 2.5,
+        (0, 0.125), {"F32": 6, "F64": 25}, 0.0625),
+]
 # fmt: on
 
 
@@ -164,7 +199,15 @@ def print_array(comment: str, declaration: str, items: list[str]) -> None:
     print(f"\n/* {comment} */\nstatic const {declaration}[] = {{\n{wrapped(items, 4)}}};")
 
 
-def print_constants() -> None:
+def print_special_constants() -> None:
+    for name, place in [("DIGAMMA_ROOT_F32", 23), ("DIGAMMA_ROOT_F64", 52)]:
+        parts = [repr(p) for p in split(DIGAMMA_ROOT, [place])]
+        print_array("The positive zero of digamma, as a float and the rest.", f"double {name}", parts)
+    ratios = [repr(float(mp.bernoulli(k) / mp.factorial(k))) for k in range(2, 22, 2)]
+    print_array("Bernoulli's B(k) / k!, for k = 2, 4, 6 and so on.", "double EULER_MACLAURIN", ratios)
+
+
+def print_elementary_constants() -> None:
     for comment, name, value, places in [
         ("log 2, whose first part has exact f32 products with exponents", "LN2_F32", mp.ln2, [15]),
         ("The same in f64", "LN2_F64", mp.ln2, [41]),
@@ -193,11 +236,15 @@ def print_polynomial(fits: list[Fit]) -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description="Writes a header of coefficients.")
+    parser.add_argument("functions", choices=["elementary", "special"])
+    is_special = parser.parse_args().functions == "special"
+    fits = SPECIAL_FITS if is_special else ELEMENTARY_FITS
     print("/* Written by scripts/fit_coefficients.py. An error is relative to the result. */")
-    print('#pragma once\n\n#include "jit/codegen/maths/num.h"\n\n// clang-format off')
-    print_constants()
-    for name in dict.fromkeys(fit.name for fit in FITS):
-        print_polynomial([fit for fit in FITS if fit.name == name])
+    print('#pragma once\n\n#include <stdint.h>\n\n#include "base/polynomial.h"\n\n// clang-format off')
+    (print_special_constants if is_special else print_elementary_constants)()
+    for name in dict.fromkeys(fit.name for fit in fits):
+        print_polynomial([fit for fit in fits if fit.name == name])
     print("// clang-format on")
 
 
