@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHUNK_BYTES = 64 << 10, ALIGNMENT = alignof(max_align_t) };
+/* Chunks start small, since there may be an arena for each of many thousand small modules. */
+enum { FIRST_CHUNK_BYTES = 1 << 10, CHUNK_BYTES = 64 << 10, ALIGNMENT = alignof(max_align_t) };
 
 typedef struct arena_chunk {
   struct arena_chunk *previous;
@@ -34,6 +35,7 @@ void arena_free(arena *a) {
     free(chunk);
   }
   a->next = a->end = NULL;
+  a->taken = 0;
 }
 
 static char *add_chunk(arena *a, size_t size) {
@@ -41,6 +43,7 @@ static char *add_chunk(arena *a, size_t size) {
   if (!chunk) longjmp(*a->on_exhaustion, 1);
   chunk->previous = a->chunks;
   a->chunks = chunk;
+  a->taken += size;
   return (char *)chunk->data;
 }
 
@@ -50,10 +53,11 @@ static void *take(arena *a, size_t count, size_t size) {
   if (__builtin_mul_overflow(count, size, &total) || total > PTRDIFF_MAX / 2)
     longjmp(*a->on_exhaustion, 1);
   total = (total + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-  if (total > CHUNK_BYTES / 4) return add_chunk(a, total);
   if (!a->next || total > (size_t)(a->end - a->next)) {
-    a->next = add_chunk(a, CHUNK_BYTES);
-    a->end = a->next + CHUNK_BYTES;
+    size_t chunk = a->taken < CHUNK_BYTES ? a->taken + FIRST_CHUNK_BYTES : CHUNK_BYTES;
+    if (total > chunk / 4) return add_chunk(a, total);
+    a->next = add_chunk(a, chunk);
+    a->end = a->next + chunk;
   }
   a->next += total;
   return a->next - total;

@@ -14,6 +14,7 @@
 typedef struct arena {
   struct arena_chunk *chunks;
   char *next, *end;
+  size_t taken; /* the bytes of all its chunks */
   jmp_buf *on_exhaustion;
 } arena;
 

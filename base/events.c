@@ -28,6 +28,11 @@ static const char *const names[] = {
     [KILN_EVENT_DAMAGE] = "damage",
     [KILN_EVENT_FALLBACK] = "fallback",
     [KILN_EVENT_WARNING] = "warning",
+    [KILN_EVENT_DIRECT_LAUNCH] = "direct_launch",
+    [KILN_EVENT_DIRECT_ERROR] = "direct_error",
+    [KILN_EVENT_PJRT_LAUNCH] = "pjrt_launch",
+    [KILN_EVENT_PJRT_ERROR] = "pjrt_error",
+    [KILN_EVENT_PJRT_FALLBACK] = "pjrt_fallback",
 };
 
 const char *kiln_event_name(kiln_event_kind kind) {

@@ -1,4 +1,4 @@
-/* The flags' values. One table in flags.c defines them for every source. */
+/* The flags' values. One table in flags/table.c defines them for every source. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,15 +7,45 @@
 
 #include "base/status.h"
 
-enum { FLAG_TEXT_BYTES = 4096 };
+enum { FLAG_TEXT_BYTES = 4096, MAX_FLAGS = 96 };
+
+/* Each overrides those before it. */
+typedef enum flag_origin {
+  FROM_DEFAULT,
+  FROM_TF_XLA_FLAGS,
+  FROM_FLAG_FILE,
+  FROM_KILN_FLAGS,
+  FROM_CALLER,
+} flag_origin;
 
 /* In the order of the flag's choices. */
 typedef enum compile_policy { POLICY_STRICT, POLICY_LAZY, POLICY_ASYNC } compile_policy;
+
+/* TensorFlow's five switches and three lists, and kiln's additions. A list holds
+ * TYPE[:ORDINAL][@PERCENT], with commas between. Modes are indexed by kiln_mode. */
+typedef struct rollout_flags {
+  bool use_device_api, enable_device_api_for_gpu, use_device_api_for[3];
+  bool no_pjrt_fallback;
+  char allow[FLAG_TEXT_BYTES], allow_for[3][FLAG_TEXT_BYTES], deny[FLAG_TEXT_BYTES];
+  char key[FLAG_TEXT_BYTES]; /* "" for the job's id or the host's name */
+} rollout_flags;
+
+typedef struct cluster_flags {
+  int32_t min_size, max_size;
+  int32_t fuel;                                            /* how many ops may enter clusters */
+  char ops[FLAG_TEXT_BYTES], exclude_ops[FLAG_TEXT_BYTES]; /* with commas between; "" for no list */
+} cluster_flags;
 
 typedef struct flags {
   int32_t threads; /* for each CPU device; 0 follows the hardware */
   int32_t cpu_device_count;
   char target[FLAG_TEXT_BYTES];
+  bool flush_subnormals, no_constant_folding;
+  int32_t platform_index; /* -1 if the program is to say */
+
+  rollout_flags rollout;
+  char pjrt_plugins[FLAG_TEXT_BYTES]; /* TYPE=FILE, with commas between */
+  cluster_flags clustering;
 
   bool no_cache, no_disk_cache, require_cached;
   int64_t memory_cache_max_bytes;
@@ -33,7 +63,20 @@ typedef struct flags {
 
   bool explain_misses;
   char trace[FLAG_TEXT_BYTES]; /* "" for none */
+
+  int32_t mode; /* a kiln_mode, for the command */
+  char flag_file[FLAG_TEXT_BYTES];
+  uint8_t origins[MAX_FLAGS]; /* a flag_origin for each flag, in the table's order */
 } flags;
 
-/* The defaults, overridden by $KILN_FLAGS, overridden by `settings`. */
+/* Reads every source. `settings` are the caller's. */
 kiln_status flags_read(const char *const *settings, size_t count, flags *out, kiln_error *err);
+
+/* Applies more of the caller's settings, which may change only `values->rollout`. After a failure
+ * some may have been applied. */
+kiln_status flags_update_rollout(flags *values, const char *const *settings, size_t count,
+                                 kiln_error *err);
+
+/* As kiln_flag_value. */
+size_t flags_format(const flags *values, size_t index, const char **origin, char *text,
+                    size_t capacity);

@@ -4,7 +4,9 @@
 
 static void remember(once *cell, const kiln_error *failure) {
   kiln_status cause = failure->status;
-  if (cause != KILN_INVALID_PROGRAM && cause != KILN_UNSUPPORTED && cause != KILN_INTERNAL) return;
+  bool lasts = cause == KILN_INVALID_PROGRAM || cause == KILN_UNSUPPORTED ||
+               cause == KILN_INTERNAL || cause == KILN_EXTERNAL;
+  if (!lasts) return;
   cell->failure = malloc(sizeof *cell->failure);
   if (cell->failure) *cell->failure = *failure;
 }

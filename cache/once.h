@@ -35,8 +35,8 @@ static inline bool once_is_done(const once *cell) {
 }
 
 /* Runs `work` unless its outcome is known. If another thread is running it, waits and returns that
- * run's outcome. A failure that lies in the program or in kiln lasts. After one that may pass, such
- * as a lack of memory, the next caller tries again. */
+ * run's outcome. A failure that lies in the program, kiln or a plugin lasts. After one that may
+ * pass, such as a lack of memory, the next caller tries again. */
 kiln_status once_run(once *cell, waiting_room *room,
                      kiln_status (*work)(void *state, kiln_error *err), void *state,
                      kiln_error *err);

@@ -29,22 +29,8 @@ typedef struct driver {
   void (*destroy)(device *d);
 } driver;
 
-/* How a tensor lies in a device's memory. As many entries count as the tensor has dimensions. */
-typedef struct device_shape {
-  int64_t dims[KILN_MAX_RANK];  /* padding included */
-  int32_t order[KILN_MAX_RANK]; /* the dimensions, from the outermost in */
-} device_shape;
-
-/* Shape determination: chooses the device shape of an argument or a result. */
-typedef void shape_function(const device *d, kiln_type type, device_shape *out);
-
-/* Row-major, with no padding. */
-void shape_identity(const device *d, kiln_type type, device_shape *out);
-bool shape_is_identity(kiln_type type, const device_shape *shape);
-
 struct device {
   const driver *driver;
-  shape_function *determine_shape;
   pool *pool;            /* the host threads that work for this device */
   kiln_device_info info; /* the driver leaves id, name and target to the context */
 };

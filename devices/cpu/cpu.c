@@ -105,7 +105,6 @@ static kiln_status open_device(const cpu_part *part, int ordinal, int threads, i
   if (!cpu) return FAIL_NO_MEMORY(err);
   *cpu = (cpu_device){
       .device = {.driver = &cpu_driver,
-                 .determine_shape = shape_identity,
                  .info = {.ordinal = ordinal,
                           .type = "CPU",
                           .description = cpu->part.description,

@@ -16,7 +16,8 @@ typedef struct kiln_context kiln_context;
 
 typedef struct kiln_context_options {
   size_t struct_size;
-  /* Each is "--name=value", or "--name" for a switch. They override those in $KILN_FLAGS. */
+  /* Each is "--name=value", or "--name" for a switch. They override those in $KILN_FLAGS,
+   * which override a --flag-file's, which override those in $TF_XLA_FLAGS. */
   const char *const *flags;
   size_t num_flags;
   /* Completes device names. The default is "/job:localhost/replica:0/task:0". */
@@ -39,6 +40,12 @@ typedef struct kiln_flag_info {
 /* The definition of each flag in turn, in static storage. NULL past the last. */
 KILN_API const kiln_flag_info *kiln_flag_at(size_t index);
 
+/* The value that a context has for flag number `index`, written as it would be given, and in
+ * *origin what set it: "default", "TF_XLA_FLAGS", "flag file", "KILN_FLAGS" or "caller". `origin`
+ * may be NULL. Truncates and returns the full length as snprintf does. */
+KILN_API size_t kiln_flag_value(kiln_context *context, size_t index, const char **origin,
+                                char *text, size_t capacity);
+
 /* A compact id, valid in one context. Id 0 is the first CPU device, and the default. */
 typedef int32_t kiln_device_id;
 
@@ -52,7 +59,8 @@ typedef struct kiln_device_info {
   int32_t threads;         /* how many share the work of one launch */
 } kiln_device_info;
 
-/* The devices that can run programs have the ids 0 to count - 1. */
+/* The devices have the ids 0 to count - 1: first the CPUs, then plugins' devices, then custom ones.
+ */
 KILN_API size_t kiln_device_count(const kiln_context *context);
 
 /* Valid as long as the context. NULL if `id` is not one of its devices. */

@@ -12,6 +12,24 @@ extern "C" {
 /* A program compiled for one signature and loaded on one device. Threads may launch it together. */
 typedef struct kiln_executable kiln_executable;
 
+/* How a caller arrives. */
+typedef enum kiln_mode {
+  KILN_MODE_LAUNCH = 0,    /* the whole function is one cluster */
+  KILN_MODE_ON_DEMAND = 1, /* each op is compiled by itself */
+  KILN_MODE_AUTO_JIT = 2,  /* the program is cut into clusters, and the rest is interpreted */
+} kiln_mode;
+
+/* How compiled code is launched. */
+typedef enum kiln_path {
+  KILN_PATH_ROLLOUT = 0, /* whichever the rollout gives the device and the mode */
+  KILN_PATH_DIRECT = 1,
+  KILN_PATH_PJRT = 2,
+} kiln_path;
+
+/* "launch", "on_demand", "auto_jit"; "rollout", "direct", "pjrt". NULL for an unknown value. */
+KILN_API const char *kiln_mode_name(kiln_mode mode);
+KILN_API const char *kiln_path_name(kiln_path path);
+
 typedef struct kiln_compile_options {
   size_t struct_size;
   kiln_device_id device;
@@ -19,6 +37,15 @@ typedef struct kiln_compile_options {
    * the result which is its alias, or else of the first free one of its type, if there is one. */
   const size_t *donated;
   size_t num_donated;
+  kiln_mode mode;
+  kiln_path path; /* one that is named here is taken whatever the flags say, with no fallback */
+  /* For a program with `?` dimensions: the type of each argument. kiln_run takes its inputs'. */
+  const kiln_type *argument_types;
+  /* Which of the device's shape functions lays out the arguments and results. */
+  size_t shape_function;
+  /* Dimensions whose sizes may be rounded up, so that fewer are compiled: see kiln/shapes.h. */
+  const struct kiln_bucket *buckets;
+  size_t num_buckets;
 } kiln_compile_options;
 
 /* Compiles `program` or finds it in the cache, whatever --compile-policy says. Threads and
@@ -31,8 +58,8 @@ KILN_API void kiln_executable_release(kiln_executable *executable);
 /* How the call that returned an executable came by it, and what it is. */
 typedef struct kiln_executable_info {
   kiln_device_id device;
-  const char *mode;  /* "launch" */
-  const char *path;  /* "direct" */
+  const char *mode;  /* as kiln_mode_name gives it */
+  const char *path;  /* "direct" or "pjrt" */
   const char *cache; /* "compiled", "memory", "disk", or "none" if the cache is off */
   size_t clusters;
   size_t kernels;         /* distinct ones */
@@ -44,6 +71,16 @@ typedef struct kiln_executable_info {
 /* Valid as long as the executable. */
 KILN_API const kiln_executable_info *kiln_executable_describe(const kiln_executable *executable);
 
+/* Stops the launches that were given it, which then fail with KILN_CANCELLED. */
+typedef struct kiln_cancellation kiln_cancellation;
+
+KILN_API kiln_status kiln_cancellation_create(kiln_cancellation **out, kiln_error *err);
+/* It stays cancelled. A signal handler may call this. */
+KILN_API void kiln_cancel(kiln_cancellation *cancellation);
+KILN_API bool kiln_is_cancelled(const kiln_cancellation *cancellation);
+/* No launch may still be using it. */
+KILN_API void kiln_cancellation_release(kiln_cancellation *cancellation);
+
 /* The tensors of one launch. It grows as the options structs do, and carries the launch's options.
  *
  * Each of `outputs` is either a tensor of the result's type, which is overwritten and must not
@@ -53,16 +90,19 @@ KILN_API const kiln_executable_info *kiln_executable_describe(const kiln_executa
  *
  * A donated input is left without storage: releasing it is all that remains to do, unless it is
  * also passed as the output that takes its storage, which updates it in place. Other inputs are
- * never written. A launch that is refused consumes nothing. */
+ * never written. A launch that is refused consumes nothing. One that fails after it began, as a
+ * cancelled one may, consumes the donated inputs and leaves given outputs unspecified. */
 typedef struct kiln_call {
   size_t struct_size;
   kiln_tensor *const *inputs;
   size_t num_inputs;
   kiln_tensor **outputs;
   size_t num_outputs;
+  const kiln_cancellation *cancellation; /* may be NULL */
 } kiln_call;
 
-/* May return before the device has finished: see kiln_tensor_wait. CPU devices finish first. */
+/* May return before the device has finished: see kiln_tensor_wait. CPU devices finish first.
+ * An executable stays on the path that it was compiled for; kiln_run follows the rollout. */
 KILN_API kiln_status kiln_launch(const kiln_executable *executable, const kiln_call *call,
                                  kiln_error *err);
 
@@ -75,9 +115,10 @@ KILN_API kiln_status kiln_run(const kiln_program *program, const kiln_compile_op
 KILN_API kiln_status kiln_interpret(const kiln_program *program, const kiln_call *call,
                                     kiln_error *err);
 
-/* Prints a stage of compilation: "ir", "plan", "llvm" or "asm". `target_name` may be one that this
- * host cannot run; NULL means the device's own. The text is for people and may change between
- * releases, except that "ir" is always StableHLO. Give *out to kiln_text_release. */
+/* Prints a stage of compilation: "ir", "clusters", "dot", "plan", "llvm" or "asm". `target_name`
+ * may be one that this host cannot run; NULL means the device's own. The text is for people and may
+ * change between releases, except that "ir" is always StableHLO and "dot" is Graphviz's language.
+ * Give *out to kiln_text_release. */
 KILN_API kiln_status kiln_emit(const kiln_program *program, const kiln_compile_options *options,
                                const char *target_name, const char *stage, char **out,
                                kiln_error *err);

@@ -41,6 +41,34 @@ KILN_API kiln_status kiln_tensor_wait(const kiln_tensor *tensor, kiln_error *err
 KILN_API kiln_status kiln_tensor_read(const kiln_tensor *tensor, void *data, size_t size,
                                       kiln_error *err);
 
+/* A new tensor with the same elements, on any device of the same context. */
+KILN_API kiln_status kiln_tensor_copy(const kiln_tensor *tensor, kiln_device_id device_id,
+                                      kiln_tensor **out, kiln_error *err);
+
+/* Waits, then gives the address of the tensor's storage in its device's memory and layout. It is
+ * valid until the tensor is released or donated. */
+KILN_API kiln_status kiln_tensor_device_pointer(const kiln_tensor *tensor, void **out,
+                                                kiln_error *err);
+
+/* Writes `Tensor([1, 2], f32[2], device="...")`, with the value cut after 100 characters and an
+ * `<error ...>` in its place if it cannot be read. Truncates and returns the length as snprintf. */
+KILN_API size_t kiln_tensor_format(const kiln_tensor *tensor, char *text, size_t capacity);
+
+/* DLPack 1.x's struct, from <dlpack/dlpack.h>. */
+struct DLManagedTensorVersioned;
+
+/* Shares the tensor's memory until the consumer calls the deleter. Until then the tensor cannot be
+ * donated. */
+KILN_API kiln_status kiln_tensor_to_dlpack(kiln_tensor *tensor,
+                                           struct DLManagedTensorVersioned **out, kiln_error *err);
+
+/* Makes a tensor over the producer's memory, which may have any strides. Its deleter is called when
+ * the storage is released; on failure it is still the caller's. A launch packs a tensor that is not
+ * row-major as it reads it, and never writes to that or to a read-only one. */
+KILN_API kiln_status kiln_tensor_from_dlpack(kiln_context *context, kiln_device_id device_id,
+                                             struct DLManagedTensorVersioned *source,
+                                             kiln_tensor **out, kiln_error *err);
+
 #ifdef __cplusplus
 }
 #endif

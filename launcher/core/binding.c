@@ -1,64 +1,47 @@
 #include "launcher/core/binding.h"
 
 #include "base/types.h"
-#include "launcher/core/arguments.h"
 #include "launcher/core/signature.h"
 #include "launcher/core/tensor.h"
 
 #define COLD __attribute__((cold, noinline))
 
-static const char *plural(size_t count) {
-  return count == 1 ? "" : "s";
-}
-
-COLD static kiln_status refuse_counts(const binding *b, kiln_error *err) {
-  const kiln_program *p = b->program;
-  size_t inputs = b->call.num_inputs, outputs = b->call.num_outputs;
-  if (inputs != p->num_arguments)
-    return FAIL(err, KILN_INVALID_ARGUMENT,
-                "@%s takes %zu argument%s, but got %zu input%s (JAX drops unused arguments, unless "
-                "jit has keep_unused=True)",
-                p->name, p->num_arguments, plural(p->num_arguments), inputs, plural(inputs));
-  return FAIL(err, KILN_INVALID_ARGUMENT, "@%s has %zu result%s, but got %zu output%s", p->name,
-              p->num_results, plural(p->num_results), outputs, plural(outputs));
-}
-
-kiln_status binding_read_call(binding *b, const kiln_call *call, kiln_error *err) {
-  REQUIRE(call);
-  TRY(options_read(call, &b->call, sizeof b->call, err));
-  size_t inputs = b->call.num_inputs, outputs = b->call.num_outputs;
-  if (inputs != b->program->num_arguments || outputs != b->program->num_results)
-    return refuse_counts(b, err);
-  if (inputs) REQUIRE(call->inputs);
-  if (outputs) REQUIRE(call->outputs);
-  return KILN_OK;
-}
-
 /* Each tensor by itself */
 
-COLD static kiln_status refuse_tensor(const binding *b, size_t value, const kiln_tensor *t,
-                                      kiln_error *err) {
-  value_text name = program_value_name(b->program, value);
-  type_text expected = type_name(b->program->values[value].type);
+kiln_status tensor_check_value(const kiln_program *program, size_t value, const device *d,
+                               const kiln_tensor *t, kiln_error *err) {
+  kiln_type type = program->values[value].type;
+  if (t && t->storage && t->device == d && type_equal(t->type, type)) return KILN_OK;
+  value_text name = program_value_name(program, value);
+  type_text expected = type_name(type);
   if (!t)
     return FAIL(err, KILN_INVALID_ARGUMENT, "%s: expected %s, got NULL", name.text, expected.text);
-  if (t->storage == STORAGE_NONE)
+  if (!t->storage)
     return FAIL(err, KILN_INVALID_ARGUMENT, "%s: the tensor was donated to an earlier launch",
                 name.text);
-  if (t->context != b->program->context)
+  if (t->context != program->context)
     return FAIL(err, KILN_INVALID_ARGUMENT, "%s: the tensor belongs to another context", name.text);
-  if (t->device != b->device)
+  if (t->device != d)
     return FAIL(err, KILN_INVALID_ARGUMENT, "%s: expected a tensor on %s, got one on %s", name.text,
-                b->device->info.name, t->device->info.name);
+                d->info.name, t->device->info.name);
   return FAIL(err, KILN_INVALID_ARGUMENT, "%s: expected %s, got %s", name.text, expected.text,
               type_name(t->type).text);
 }
 
+COLD static kiln_status bind_unusual(const binding *b, size_t value, const kiln_tensor *t,
+                                     kiln_error *err) {
+  TRY(tensor_check_value(b->program, value, b->device, t, err));
+  b->buffers[value] = NULL;
+  if (b->allows_opaque || !b->device->driver) return KILN_OK;
+  return FAIL(err, KILN_INVALID_ARGUMENT, "%s: the tensor is not in row-major memory",
+              program_value_name(b->program, value).text);
+}
+
 static inline kiln_status bind(const binding *b, size_t value, const kiln_tensor *t,
                                kiln_error *err) {
-  if (!t || t->storage == STORAGE_NONE || t->device != b->device ||
+  if (!t || !t->data || t->device != b->device ||
       !type_equal(t->type, b->program->values[value].type))
-    return refuse_tensor(b, value, t, err);
+    return bind_unusual(b, value, t, err);
   b->buffers[value] = t->data;
   return KILN_OK;
 }
@@ -83,9 +66,10 @@ static int32_t fate_of(const binding *b, size_t argument) {
   return b->fates ? b->fates[argument] : NOT_DONATED;
 }
 
-/* An empty tensor has no memory, so its handle stands in: it too cannot be passed twice. */
+/* An empty or opaque tensor has no address, so its handle stands in: it too cannot be passed twice.
+ */
 static extent extent_of(const kiln_tensor *t, size_t value) {
-  if (!t->size) return (extent){(uintptr_t)t, (uintptr_t)t + 1, value};
+  if (!t->size || !t->data) return (extent){(uintptr_t)t, (uintptr_t)t + 1, value};
   return (extent){(uintptr_t)t->data, (uintptr_t)t->data + t->size, value};
 }
 
@@ -136,8 +120,22 @@ COLD static kiln_status refuse_overlap(const binding *b, extent x, extent y, kil
               program_value_name(b->program, second).text, rule);
 }
 
-static kiln_status check_overlap(const binding *b, kiln_error *err) {
+static kiln_status check_writable(const binding *b, size_t value, kiln_error *err) {
+  size_t inputs = b->call.num_inputs;
+  const kiln_tensor *t = value < inputs ? b->call.inputs[value] : b->outputs[value - inputs];
+  if (t->storage->is_read_only)
+    return FAIL(err, KILN_INVALID_ARGUMENT, "%s: the tensor is read-only",
+                program_value_name(b->program, value).text);
+  if (value < inputs && t->holders > 1)
+    return FAIL(err, KILN_FAILED_PRECONDITION,
+                "%s: the tensor cannot be donated while it is shared through DLPack",
+                program_value_name(b->program, value).text);
+  return KILN_OK;
+}
+
+static kiln_status check_writes(const binding *b, kiln_error *err) {
   size_t count = list_writes(b);
+  for (size_t i = 0; i < count; i++) TRY(check_writable(b, b->writes[i].value, err));
   sort_extents(b->writes, count);
   for (size_t i = 1; i < count; i++)
     if (overlap(b->writes[i - 1], b->writes[i]))
@@ -153,22 +151,29 @@ static kiln_status check_overlap(const binding *b, kiln_error *err) {
 
 /* Outputs and donation */
 
-static kiln_status make_output(const binding *b, size_t result, storage_kind storage,
-                               kiln_error *err) {
-  size_t value = b->call.num_inputs + result;
-  TRY(tensor_make(b->program->context, b->device, b->program->values[value].type, storage,
-                  &b->outputs[result], err));
-  b->buffers[value] = b->outputs[result]->data;
+/* Those that inherit a donated input's storage get none of their own. */
+static kiln_status make_missing_outputs(const binding *b, kiln_error *err) {
+  kiln_context *context = b->program->context;
+  size_t inputs = b->call.num_inputs;
+  const kiln_value_info *results = b->program->values + inputs;
+  for (size_t i = 0; b->fates && i < inputs; i++) {
+    int32_t heir = b->fates[i];
+    if (heir >= 0 && !b->outputs[heir])
+      TRY(tensor_make(context, b->device, results[heir].type, &b->outputs[heir], err));
+  }
+  for (size_t i = 0; i < b->call.num_outputs; i++) {
+    if (b->outputs[i]) continue;
+    TRY(b->device->driver
+            ? tensor_upload(context, b->device, results[i].type, NULL, &b->outputs[i], err)
+            : tensor_make(context, b->device, results[i].type, &b->outputs[i], err));
+    b->buffers[inputs + i] = b->outputs[i]->data;
+  }
   return KILN_OK;
 }
 
-static kiln_status make_missing_outputs(const binding *b, kiln_error *err) {
-  for (size_t i = 0; b->fates && i < b->call.num_inputs; i++)
-    if (b->fates[i] >= 0 && !b->outputs[b->fates[i]])
-      TRY(make_output(b, (size_t)b->fates[i], STORAGE_NONE, err));
+static void free_new_outputs(const binding *b) {
   for (size_t i = 0; i < b->call.num_outputs; i++)
-    if (!b->outputs[i]) TRY(make_output(b, i, STORAGE_OWNED, err));
-  return KILN_OK;
+    if (!b->call.outputs[i]) kiln_tensor_release(b->outputs[i]);
 }
 
 /* The plan takes a donated argument and its result for one buffer. That is the input's, unless the
@@ -180,37 +185,39 @@ static void share_buffer(const binding *b, size_t argument, size_t result) {
   b->buffers[argument] = b->buffers[b->call.num_inputs + result] = (output ? output : input)->data;
 }
 
-kiln_status binding_open(binding *b, void *workspace, kiln_error *err) {
+kiln_status binding_check(binding *b, void *workspace, kiln_error *err) {
   size_t values = program_num_values(b->program);
   b->buffers = workspace;
   b->outputs = (kiln_tensor **)(b->buffers + values);
   b->writes = (extent *)(b->outputs + values);
   TRY(bind_given(b, err));
-  TRY(check_overlap(b, err));
+  return check_writes(b, err);
+}
+
+kiln_status binding_open(binding *b, void *workspace, kiln_error *err) {
+  TRY(binding_check(b, workspace, err));
   kiln_status status = b->lacks_outputs ? make_missing_outputs(b, err) : KILN_OK;
   if (status != KILN_OK) {
-    binding_abandon(b);
+    free_new_outputs(b);
     return status;
   }
-  for (size_t i = 0; b->fates && i < b->call.num_inputs; i++)
+  for (size_t i = 0; b->fates && b->device->driver && i < b->call.num_inputs; i++)
     if (b->fates[i] >= 0) share_buffer(b, i, (size_t)b->fates[i]);
   return KILN_OK;
 }
 
-void binding_commit(const binding *b) {
+/* A launch that stopped half-way may have overwritten what was donated to it, so that goes too. */
+void binding_close(const binding *b, bool succeeded) {
   for (size_t i = 0; b->fates && i < b->call.num_inputs; i++) {
     int32_t fate = b->fates[i];
-    kiln_tensor *input = b->call.inputs[i], *heir = fate >= 0 ? b->outputs[fate] : NULL;
-    if (heir && heir->storage == STORAGE_NONE)
+    kiln_tensor *input = b->call.inputs[i],
+                *heir = fate >= 0 && succeeded ? b->outputs[fate] : NULL;
+    if (heir && !heir->storage)
       tensor_move_storage(heir, input);
     else if (fate != NOT_DONATED && heir != input)
       tensor_drop_storage(input);
   }
-  for (size_t i = 0; b->lacks_outputs && i < b->call.num_outputs; i++)
-    b->call.outputs[i] = b->outputs[i];
-}
-
-void binding_abandon(const binding *b) {
-  for (size_t i = 0; i < b->call.num_outputs; i++)
-    if (!b->call.outputs[i]) kiln_tensor_release(b->outputs[i]);
+  if (!b->lacks_outputs) return;
+  if (!succeeded) free_new_outputs(b);
+  for (size_t i = 0; succeeded && i < b->call.num_outputs; i++) b->call.outputs[i] = b->outputs[i];
 }

@@ -15,7 +15,8 @@ typedef struct binding {
   const kiln_program *program;
   device *device;
   const int32_t *fates; /* as signature_pair_donations gives them; NULL if nothing is donated */
-  kiln_call call;
+  invocation call;
+  bool allows_opaque; /* tensors with no `data`, whose buffers are then NULL */
   bool lacks_outputs;
   /* In the workspace: */
   void **buffers;        /* for each argument, then each result */
@@ -27,12 +28,17 @@ static inline size_t binding_workspace_bytes(const kiln_program *program) {
   return program_num_values(program) * (sizeof(void *) + sizeof(kiln_tensor *) + sizeof(extent));
 }
 
-/* Reads the caller's struct into b->call, and checks its counts against b->program. */
-kiln_status binding_read_call(binding *b, const kiln_call *call, kiln_error *err);
+/* Checks that a tensor, opaque or not, can be value number `value` of the program on `d`. */
+kiln_status tensor_check_value(const kiln_program *program, size_t value, const device *d,
+                               const kiln_tensor *t, kiln_error *err);
 
-/* Fills b->buffers. If this succeeds, one of the next two must follow; if not, the caller's tensors
- * are as they were. It allocates only the missing outputs. */
+/* Checks the tensors that the call was given, and fills their b->buffers. It changes none. */
+kiln_status binding_check(binding *b, void *workspace, kiln_error *err);
+
+/* Checks likewise, and fills all of b->buffers. If this succeeds, binding_close must follow; if
+ * not, the caller's tensors are as they were. It allocates only the missing outputs. On a device
+ * that kiln does not drive, tensors may be opaque, and the path gives new outputs their storage. */
 kiln_status binding_open(binding *b, void *workspace, kiln_error *err);
-/* Consumes the donated inputs and hands over the new outputs. */
-void binding_commit(const binding *b);
-void binding_abandon(const binding *b);
+/* Consumes the donated inputs. Hands over the new outputs if the launch succeeded, or frees them.
+ */
+void binding_close(const binding *b, bool succeeded);

@@ -6,7 +6,6 @@
 #include "base/numbers.h"
 #include "jit/jit.h"
 #include "jit/llvm/targets.h"
-#include "launcher/core/arguments.h"
 #include "launcher/core/artifact.h"
 #include "launcher/core/kernels.h"
 
@@ -39,16 +38,17 @@ static void end(compilation *c) {
 
 static kiln_status lower(compilation *c, const target *t, kiln_error *err) {
   const signature *s = c->signature;
-  if (!s->has_identity_shapes)
-    return FAIL(err, KILN_UNSUPPORTED, "%s asks for a padded or permuted layout",
-                s->device->info.name);
   size_t count = s->program->num_arguments;
   c->fates = calloc(count + 1, sizeof *c->fates);
   c->donations = calloc(count + 1, sizeof *c->donations);
   if (!c->fates || !c->donations) return FAIL_NO_MEMORY(err);
   TRY(signature_pair_donations(s, c->fates, err));
   for (size_t i = 0; i < count; i++) c->donations[i] = (int32_t)max64(c->fates[i], -1);
-  jit_request request = {.target = t, .donations = s->num_donated ? c->donations : NULL};
+  const flags *settings = &s->program->context->flags;
+  jit_request request = {.target = t,
+                         .donations = s->num_donated ? c->donations : NULL,
+                         .keeps_constants = settings->no_constant_folding,
+                         .flushes_subnormals = settings->flush_subnormals};
   TRY(program_function(s->program, &request.entry, err));
   jit_lowered *lowered;
   TRY(jit_lower(&request, &lowered, err));
@@ -61,7 +61,7 @@ static kiln_status make_kernel(compilation *c, size_t kernel, bytes *out, kiln_e
     TRY(jit_emit(c->lowered, kernel, c->format, out, err));
     return bytes_check(out, err);
   }
-  stored_renew(c->job->visit);
+  if (c->job->visit) stored_renew(c->job->visit);
   kernel_request request = {.context = c->signature->program->context,
                             .lowered = c->lowered,
                             .kernel = kernel,
@@ -102,25 +102,18 @@ static kiln_status build(compilation *c, artifact *out, kiln_error *err) {
 
 kiln_status compile_artifact(compile_job *job, artifact *out, kiln_error *err) {
   compilation c;
-  begin(&c, job->visit->signature);
+  begin(&c, job->signature);
   c.job = job;
   kiln_status status = build(&c, out, err);
   end(&c);
   return status;
 }
 
-static kiln_status print_stage(compilation *c, const target *t, const char *stage, bytes *out,
+static kiln_status print_stage(compilation *c, const target *t, compile_stage stage, bytes *out,
                                kiln_error *err) {
-  const ir_function *entry;
-  TRY(program_function(c->signature->program, &entry, err));
-  if (!strcmp(stage, "ir")) return ir_print(entry->module, out, err);
-  bool is_plan = !strcmp(stage, "plan"), is_llvm = !strcmp(stage, "llvm");
-  if (!is_plan && !is_llvm && strcmp(stage, "asm") != 0)
-    return FAIL(err, KILN_INVALID_ARGUMENT, "unknown stage '%s': expected ir, plan, llvm or asm",
-                stage);
   TRY(lower(c, t, err));
-  if (is_plan) return jit_print_plan(c->lowered, out, err);
-  TRY(emit_kernels(c, is_llvm ? JIT_LLVM_IR : JIT_ASSEMBLY, err));
+  if (stage == COMPILE_PLAN) return jit_print_plan(c->lowered, out, err);
+  TRY(emit_kernels(c, stage == COMPILE_LLVM ? JIT_LLVM_IR : JIT_ASSEMBLY, err));
   for (size_t i = 0; i < jit_plan(c->lowered)->num_kernels; i++) {
     if (i) bytes_printf(out, "\n");
     bytes_append(out, c->kernels[i].data, c->kernels[i].size);
@@ -128,29 +121,13 @@ static kiln_status print_stage(compilation *c, const target *t, const char *stag
   return KILN_OK;
 }
 
-kiln_status kiln_emit(const kiln_program *program, const kiln_compile_options *options,
-                      const char *target_name, const char *stage, char **out, kiln_error *err) {
-  REQUIRE(out);
-  *out = NULL;
-  REQUIRE(stage);
-  signature s;
-  TRY(signature_form(program, options, &s, err));
-  target chosen = program->context->target;
+kiln_status compile_print(const signature *s, const char *target_name, compile_stage stage,
+                          bytes *out, kiln_error *err) {
+  target chosen = s->program->context->target;
   if (target_name) TRY(target_resolve(target_name, &chosen, err));
-  bytes text = {0};
-  bytes_append(&text, "", 0); /* a plan may have no kernels */
   compilation c;
-  begin(&c, &s);
-  kiln_status status = print_stage(&c, &chosen, stage, &text, err);
+  begin(&c, s);
+  kiln_status status = print_stage(&c, &chosen, stage, out, err);
   end(&c);
-  if (status == KILN_OK) status = bytes_check(&text, err);
-  if (status == KILN_OK)
-    *out = text.data;
-  else
-    bytes_free(&text);
   return status;
-}
-
-void kiln_text_release(char *text) {
-  free(text);
 }

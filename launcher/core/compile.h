@@ -4,10 +4,20 @@
 #include "launcher/core/signature.h"
 
 typedef struct compile_job {
-  store_visit *visit;    /* names the signature, and hears of each step */
+  const signature *signature;
+  store_visit *visit;    /* hears of each step; may be NULL */
   bool on_one_thread;    /* or else on the device's, if they are free */
   bool replaces_kernels; /* rather than reusing them */
+                         /* What the path may report: */
   atomic_bool reused_kernels;
+  bool is_unkeepable;        /* the artifact means nothing to another process */
+  struct executable *loaded; /* if compiling also loaded it */
 } compile_job;
 
 kiln_status compile_artifact(compile_job *job, artifact *out, kiln_error *err);
+
+typedef enum compile_stage { COMPILE_PLAN, COMPILE_LLVM, COMPILE_ASM } compile_stage;
+
+/* Appends a stage, for people. `target_name` is NULL for the context's own. */
+kiln_status compile_print(const signature *s, const char *target_name, compile_stage stage,
+                          bytes *out, kiln_error *err);

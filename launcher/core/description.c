@@ -72,6 +72,12 @@ static kiln_status put_donations(const signature *s, bytes *out, kiln_error *err
   return KILN_OK;
 }
 
+static void put_flags(const flags *settings, bytes *out) {
+  bytes_printf(out, "flags\t%s%s%s\n", settings->flush_subnormals ? "--flush-subnormals" : "",
+               settings->flush_subnormals && settings->no_constant_folding ? " " : "",
+               settings->no_constant_folding ? "--no-constant-folding" : "");
+}
+
 kiln_status description_write(const signature *s, const ir_function *entry, bytes *out,
                               kiln_error *err) {
   const kiln_program *p = s->program;
@@ -83,6 +89,9 @@ kiln_status description_write(const signature *s, const ir_function *entry, byte
   bytes_printf(out, "build\t%s+%.12s\n", kiln_version(), digest_name(context->build).text);
   put_label("target", context->target.name, out);
   put_label("features", digest_name(digest_of(&context->target, sizeof context->target)).text, out);
+  put_label("path", kiln_path_name(s->path->kind), out);
+  if (s->path != &direct_path) put_label("client", digest_name(s->path->identity).text, out);
+  put_flags(&context->flags, out);
   put_types("arguments", p->values, p->num_arguments, out);
   put_types("results", p->values + p->num_arguments, p->num_results, out);
   TRY(put_donations(s, out, err));
@@ -117,6 +126,9 @@ description description_read(const void *data, size_t size) {
                        .build = field_of(all, "build"),
                        .target = field_of(all, "target"),
                        .features = field_of(all, "features"),
+                       .path = field_of(all, "path"),
+                       .client = field_of(all, "client"),
+                       .flags = field_of(all, "flags"),
                        .arguments = field_of(all, "arguments"),
                        .results = field_of(all, "results"),
                        .donated = field_of(all, "donated")};

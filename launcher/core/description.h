@@ -36,6 +36,8 @@ typedef struct description {
   phrase outline;        /* a hash of the ops and their wiring, without types or attributes */
   phrase program, build; /* digests */
   phrase target, features;
+  phrase path, client;                /* the second is the digest of a PJRT client */
+  phrase flags;                       /* those that change code */
   phrase arguments, results, donated; /* lists of words */
 } description;
 

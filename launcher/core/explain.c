@@ -66,6 +66,13 @@ static void compare(differences *d, const description *was, const description *n
     differ(d, "the target was %.*s, now %.*s", PHRASE(was->target), PHRASE(now->target));
   else if (!phrase_equal(was->features, now->features))
     differ(d, "the target %.*s had other features", PHRASE(was->target));
+  if (was->path.size && !phrase_equal(was->path, now->path))
+    differ(d, "the path was %.*s, now %.*s", PHRASE(was->path), PHRASE(now->path));
+  else if (!phrase_equal(was->client, now->client))
+    differ(d, "it was another build of the PJRT plugin, or another of its devices");
+  if (!phrase_equal(was->flags, now->flags))
+    differ(d, "the flags that change code were [%.*s], now [%.*s]", PHRASE(was->flags),
+           PHRASE(now->flags));
   if (!phrase_equal(was->build, now->build))
     differ(d, "the build of kiln and LLVM was %.*s, now %.*s", PHRASE(was->build),
            PHRASE(now->build));

@@ -1,7 +1,17 @@
-/* Runs with no code at hand: the interpreter, and the policy that chooses it over a compile. */
+/* The compile policy at work: a run whose code is not at hand may be interpreted instead. */
 #pragma once
 
 #include "launcher/core/signature.h"
 
-/* kiln_run, for a signature that was not ready in memory. */
-kiln_status run_by_policy(const signature *s, const kiln_call *call, kiln_error *err);
+typedef struct policy_outcome {
+  verdict verdict;
+  cache_hold hold; /* for VERDICT_COMPILE */
+  policy_case policy_case;
+} policy_outcome;
+
+/* Gets the code of a signature that was not ready in memory, unless the policy puts that off. */
+kiln_status obtain_by_policy(const signature *s, policy_outcome *out, kiln_error *err);
+
+/* For one that it put off. */
+kiln_status interpret_instead(const signature *s, const policy_outcome *outcome,
+                              const invocation *call, kiln_error *err);

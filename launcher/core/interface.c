@@ -24,7 +24,9 @@ static void put_name(const char *name, bytes *out) {
 
 kiln_status interface_write(const ir_function *entry, bytes *out, kiln_error *err) {
   interface_header h = {.num_arguments = entry->body.num_arguments,
-                        .num_results = entry->body.num_yields};
+                        .num_results = entry->body.num_yields,
+                        .is_static = entry->is_static,
+                        .has_externs = entry->has_externs};
   TRY(ir_digest(entry, &h.program, err));
   int count = entry->body.num_arguments + entry->body.num_yields;
   for (int i = 0; i < count; i++) h.num_dims += value_of(entry, i).type.rank;
@@ -61,7 +63,7 @@ const char *interface_read(const bytes *interface, kiln_value_info *values) {
     name += strlen(name) + 1;
     kiln_type type = {packed[i].dtype, packed[i].rank, dims};
     if (name >= interface->data + interface->size || type.rank > dims_end - dims ||
-        type_check(type, NULL) != KILN_OK)
+        type_check_dynamic(type, NULL) != KILN_OK)
       return NULL;
     values[i] = (kiln_value_info){name, type, packed[i].alias};
     dims += type.rank;

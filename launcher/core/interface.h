@@ -8,6 +8,7 @@
 typedef struct interface_header {
   digest program; /* ir_digest's */
   uint64_t num_arguments, num_results, num_dims;
+  uint32_t is_static, has_externs;
 } interface_header;
 
 kiln_status interface_write(const ir_function *entry, bytes *out, kiln_error *err);

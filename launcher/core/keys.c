@@ -16,8 +16,10 @@ digest key_of_build(void) {
   return join(digest_of(sources_hash, strlen(sources_hash)), digest_of(&llvm, sizeof llvm));
 }
 
-digest key_of_target(digest build, const target *t) {
-  return join(build, digest_of(t, sizeof *t));
+digest key_of_target(digest build, const target *t, const flags *settings) {
+  int32_t choices[] = {settings->flush_subnormals, settings->no_constant_folding,
+                       settings->platform_index};
+  return join(join(build, digest_of(t, sizeof *t)), digest_of(choices, sizeof choices));
 }
 
 digest key_of_spelling(digest base, const void *text, size_t size, const char *entry) {

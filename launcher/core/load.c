@@ -9,7 +9,7 @@
 #include "base/numbers.h"
 #include "base/types.h"
 #include "launcher/core/binding.h"
-#include "launcher/core/signature.h"
+#include "launcher/core/compile.h"
 
 static size_t aligned(size_t size) {
   return (size_t)round_up((int64_t)size, PLAN_ALIGNMENT);
@@ -32,8 +32,23 @@ static const int32_t *fates_if_any(const artifact_contents *contents) {
   return NULL;
 }
 
-kiln_status executable_open(const kiln_program *program, device *d, const artifact *source,
-                            direct_executable **out, kiln_error *err) {
+static kiln_status check_externs(const kiln_program *program, const plan *p, kiln_error *err) {
+  const ir_op *const *externs = NULL;
+  size_t count = 0;
+  if (program->has_externs) TRY(program_externs(program, &externs, &count, err));
+  for (const plan_step *step = p->steps; step < p->steps + p->num_steps; step++) {
+    if (step->kind != STEP_EXTERN) continue;
+    const ir_op *op = step->callee < count ? externs[step->callee] : NULL;
+    if (!op || step->num_slots != (uint32_t)(op->num_operands + op->num_results))
+      return FAIL(err, KILN_INTERNAL, "the artifact's externs are not those of @%s", program->name);
+  }
+  return KILN_OK;
+}
+
+static kiln_status open_artifact(const signature *s, const artifact *source,
+                                 struct executable **out, kiln_error *err) {
+  const kiln_program *program = s->program;
+  device *d = s->device;
   artifact_contents contents;
   TRY(artifact_unpack(source, &contents, err));
   const plan *p = &contents.plan;
@@ -43,14 +58,18 @@ kiln_status executable_open(const kiln_program *program, device *d, const artifa
   if (p->temporary_bytes > MAX_TENSOR_BYTES || p->scratch_bytes > MAX_TENSOR_BYTES)
     return FAIL(err, KILN_OUT_OF_MEMORY, "out of memory: @%s needs over 64 TiB of temporaries",
                 program->name);
+  TRY(check_externs(program, p, err));
   direct_executable *e = malloc(sizeof *e + p->num_kernels * sizeof *e->kernels);
   if (!e) return FAIL_NO_MEMORY(err);
   *e = (direct_executable){.plan = *p,
                            .fates = fates_if_any(&contents),
                            .device = d,
-                           .frames = &program->context->frames[d->info.id],
+                           .frames = &context_entry_of(program->context, d)->frames,
                            .frame = lay_out_frame(program, p, d->info.threads)};
-  *out = e;
+  e->base = (struct executable){.path = &direct_path,
+                                .kernels = p->num_kernels,
+                                .temporary_bytes = e->frame.size - e->frame.temporaries};
+  *out = &e->base;
   return KILN_OK;
 }
 
@@ -68,7 +87,7 @@ static kiln_status link_kernels(direct_executable *e, loader *l, const artifact 
   if (!objects) return FAIL_NO_MEMORY(err);
   for (size_t i = 0; i < count; i++) {
     objects[i] = artifact_object(source, i);
-    add_footprint(&e->footprint, objects[i]);
+    add_footprint(&e->base.footprint, objects[i]);
   }
   kiln_error failure;
   kiln_status status = loader_load(l, objects, count, e->kernels, &e->code, &failure);
@@ -79,11 +98,12 @@ static kiln_status link_kernels(direct_executable *e, loader *l, const artifact 
   return FAIL(err, status, "%s", failure.message);
 }
 
-kiln_status executable_load(const kiln_program *program, device *d, const artifact *source,
-                            direct_executable **out, kiln_error *err) {
-  direct_executable *e;
-  TRY(executable_open(program, d, source, &e, err));
-  kiln_status status = link_kernels(e, program->context->loader, source, err);
+static kiln_status load_artifact(const signature *s, const artifact *source,
+                                 struct executable **out, kiln_error *err) {
+  struct executable *e;
+  TRY(open_artifact(s, source, &e, err));
+  kiln_status status =
+      link_kernels((direct_executable *)e, s->program->context->loader, source, err);
   if (status == KILN_OK)
     *out = e;
   else
@@ -91,7 +111,14 @@ kiln_status executable_load(const kiln_program *program, device *d, const artifa
   return status;
 }
 
-void executable_unload(direct_executable *e) {
-  loader_unload(e->code);
+static void unload(struct executable *e) {
+  loader_unload(((direct_executable *)e)->code);
   free(e);
 }
+
+const launch_path direct_path = {.kind = KILN_PATH_DIRECT,
+                                 .compile = compile_artifact,
+                                 .load = load_artifact,
+                                 .open = open_artifact,
+                                 .unload = unload,
+                                 .launch = executable_launch};

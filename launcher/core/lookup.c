@@ -15,7 +15,7 @@ typedef struct descent {
   bytes description;
   /* Set together, once an artifact has proved good: */
   artifact artifact;
-  direct_executable *executable;
+  struct executable *executable;
 } descent;
 
 static kiln_context *context_of(const lookup *l) {
@@ -26,8 +26,8 @@ static kiln_status load(void *state, const artifact *source, void **out, kiln_er
   lookup *l = state;
   const signature *s = l->signature;
   int64_t start = clock_ns();
-  direct_executable *loaded;
-  TRY(executable_load(s->program, s->device, source, &loaded, err));
+  struct executable *loaded;
+  TRY(s->path->load(s, source, &loaded, err));
   *out = loaded;
   l->load_ms = clock_ms_since(start);
   REPORT(context_of(l)->events, KILN_EVENT_LOAD, .key = &s->key, .start_ns = start);
@@ -38,9 +38,8 @@ static kiln_status load(void *state, const artifact *source, void **out, kiln_er
 static kiln_status adopt(descent *d, artifact candidate, kiln_error *err) {
   const signature *s = d->lookup->signature;
   void *loaded = NULL;
-  kiln_status status =
-      d->links ? load(d->lookup, &candidate, &loaded, err)
-               : executable_open(s->program, s->device, &candidate, &d->executable, err);
+  kiln_status status = d->links ? load(d->lookup, &candidate, &loaded, err)
+                                : s->path->open(s, &candidate, &d->executable, err);
   if (status != KILN_OK) {
     memory_free(candidate.data, candidate.size);
     return status;
@@ -92,7 +91,7 @@ static kiln_status search_disk(descent *d, kiln_error *err) {
 static kiln_status compile_once(descent *d, compile_job *job, artifact *out, kiln_error *err) {
   lookup *l = d->lookup;
   int64_t start = clock_ns();
-  TRY(compile_artifact(job, out, err));
+  TRY(l->signature->path->compile(job, out, err));
   l->compile_ms += clock_ms_since(start);
   REPORT(context_of(l)->events, KILN_EVENT_COMPILE, .key = &l->signature->key, .start_ns = start);
   return KILN_OK;
@@ -100,9 +99,17 @@ static kiln_status compile_once(descent *d, compile_job *job, artifact *out, kil
 
 /* If the outcome does not load, a cached kernel may be at fault, so all are made again. */
 static kiln_status compile_and_adopt(descent *d, kiln_error *err) {
-  compile_job job = {.visit = &d->visit, .on_one_thread = d->lookup->in_background};
+  compile_job job = {.signature = d->lookup->signature,
+                     .visit = &d->visit,
+                     .on_one_thread = d->lookup->in_background};
   artifact fresh;
   TRY(compile_once(d, &job, &fresh, err));
+  d->is_unkept = job.is_unkeepable;
+  if (job.loaded) {
+    d->artifact = fresh;
+    d->executable = job.loaded;
+    return KILN_OK;
+  }
   kiln_error failure;
   kiln_status status = adopt(d, fresh, &failure);
   if (status == KILN_OK) return KILN_OK;
@@ -124,7 +131,8 @@ static kiln_status meet_miss(descent *d, kiln_error *err) {
                 s->program->name);
   TRY(compile_and_adopt(d, err));
   d->lookup->source = settings->no_cache ? "none" : "compiled";
-  d->is_unkept = !stored_keep(&d->visit, d->artifact.data, d->artifact.size, &d->description);
+  d->is_unkept =
+      d->is_unkept || !stored_keep(&d->visit, d->artifact.data, d->artifact.size, &d->description);
   return KILN_OK;
 }
 
@@ -148,21 +156,22 @@ static kiln_status obtain(void *state, artifact *out, void **executable, kiln_er
 }
 
 static void unload(void *executable) {
-  executable_unload(executable);
+  struct executable *e = executable;
+  e->path->unload(e);
 }
 
 static footprint measure(const void *executable) {
-  return ((const direct_executable *)executable)->footprint;
+  return ((const struct executable *)executable)->footprint;
 }
 
 kiln_status lookup_acquire(lookup *l, cache_hold *out, kiln_error *err) {
   static const cache_recipe recipe = {obtain, load, unload, measure};
   const signature *s = l->signature;
   const kiln_context *context = context_of(l);
-  if (!context->runs_target)
+  if (!context->runs_target && context_entry_of(context, s->device)->direct)
     return FAIL(err, KILN_INVALID_ARGUMENT, "this CPU cannot run code for --target=%s",
                 context->flags.target);
-  cache_request request = {s->key, s->device->info.ordinal, &recipe, l};
+  cache_request request = {s->key, s->device->info.id, &recipe, l};
   TRY(cache_acquire(context->cache, &request, out, err));
   if (l->source) return KILN_OK;
   l->source = "memory";
@@ -170,14 +179,14 @@ kiln_status lookup_acquire(lookup *l, cache_hold *out, kiln_error *err) {
   return KILN_OK;
 }
 
-kiln_executable_info lookup_describe(const lookup *l, const direct_executable *e) {
-  return (kiln_executable_info){.device = e->device->info.id,
-                                .mode = "launch",
-                                .path = "direct",
+kiln_executable_info lookup_describe(const lookup *l, const struct executable *e) {
+  return (kiln_executable_info){.device = l->signature->device->info.id,
+                                .mode = kiln_mode_name(KILN_MODE_LAUNCH),
+                                .path = kiln_path_name(e->path->kind),
                                 .cache = l->source,
                                 .clusters = 1,
-                                .kernels = e->plan.num_kernels,
-                                .temporary_bytes = e->frame.size - e->frame.temporaries,
+                                .kernels = e->kernels,
+                                .temporary_bytes = e->temporary_bytes,
                                 .compile_ms = l->compile_ms,
                                 .load_ms = l->load_ms};
 }
@@ -188,7 +197,7 @@ kiln_status lookup_fill(const signature *s, kiln_executable_info *out, kiln_erro
   TRY(descend(&d, err));
   if (d.is_unkept) l.source = "none";
   *out = lookup_describe(&l, d.executable);
-  executable_unload(d.executable);
+  unload(d.executable);
   memory_free(d.artifact.data, d.artifact.size);
   return KILN_OK;
 }

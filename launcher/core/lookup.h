@@ -1,7 +1,6 @@
 /* The walk down the tiers: memory, then disk under a lease, then the compiler. */
 #pragma once
 
-#include "launcher/core/executable.h"
 #include "launcher/core/signature.h"
 
 /* One walk, and the work that fell to the walker. Start with all but the first two zero. */
@@ -12,9 +11,9 @@ typedef struct lookup {
   double compile_ms, load_ms;
 } lookup;
 
-/* The hold's executable is a direct_executable. */
+/* The hold's executable is a `struct executable`. */
 kiln_status lookup_acquire(lookup *l, cache_hold *out, kiln_error *err);
-kiln_executable_info lookup_describe(const lookup *l, const direct_executable *e);
+kiln_executable_info lookup_describe(const lookup *l, const struct executable *e);
 
 /* Sees to it that the disk has the artifact, as far as it can be written. It links no code, so the
  * target may be one that this host cannot run. */

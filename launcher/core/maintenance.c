@@ -4,8 +4,6 @@
 #include "cache/disk.h"
 #include "launcher/core/arguments.h"
 #include "launcher/core/description.h"
-#include "launcher/core/explain.h"
-#include "launcher/core/lookup.h"
 
 uint64_t kiln_event_count(const kiln_context *context, kiln_event_kind kind) {
   return context ? events_count(context->events, kind) : 0;
@@ -138,49 +136,4 @@ kiln_status kiln_cache_export(kiln_context *context, const char *bundle_path,
 kiln_status kiln_cache_import(kiln_context *context, const char *bundle_path,
                               kiln_cache_usage *imported, kiln_error *err) {
   return move_bundle(disk_import, context, bundle_path, imported, err);
-}
-
-/* One program */
-
-kiln_status kiln_cache_fill(const kiln_program *program, const kiln_compile_options *options,
-                            kiln_executable_info *info, size_t info_size, kiln_error *err) {
-  if (info_size) REQUIRE(info);
-  signature s;
-  TRY(signature_form(program, options, &s, err));
-  kiln_executable_info known;
-  TRY(lookup_fill(&s, &known, err));
-  if (!info_size) return KILN_OK;
-  memset(info, 0, info_size);
-  memcpy(info, &known, info_size < sizeof known ? info_size : sizeof known);
-  return KILN_OK;
-}
-
-static kiln_status explain_signature(const signature *s, bytes *out, kiln_error *err) {
-  const ir_function *entry;
-  TRY(program_function(s->program, &entry, err));
-  bytes described = {0};
-  kiln_status status = description_write(s, entry, &described, err);
-  if (status == KILN_OK) status = explain_miss(s->program->context, &described, out, err);
-  bytes_free(&described);
-  return status;
-}
-
-kiln_status kiln_cache_explain(const kiln_program *program, const kiln_compile_options *options,
-                               bool *is_hit, char **text, kiln_error *err) {
-  REQUIRE(text);
-  *text = NULL;
-  REQUIRE(is_hit);
-  signature s;
-  TRY(signature_form(program, options, &s, err));
-  const char *tier = lookup_peek(&s);
-  bytes answer = {0};
-  if (tier) bytes_printf(&answer, "%s", tier);
-  kiln_status status = tier ? bytes_check(&answer, err) : explain_signature(&s, &answer, err);
-  if (status != KILN_OK) {
-    bytes_free(&answer);
-    return status;
-  }
-  *is_hit = tier != NULL;
-  *text = answer.data;
-  return KILN_OK;
 }

@@ -9,6 +9,20 @@
 #include "launcher/core/interface.h"
 #include "launcher/core/keys.h"
 
+/* Takes the reference to the module. */
+static kiln_status set_body(program_body *body, ir_module *module, const ir_function *entry,
+                            kiln_error *err) {
+  kiln_status status = ir_list_externs(entry, &body->externs, &body->num_externs, err);
+  if (status != KILN_OK) {
+    ir_module_free(module);
+    return status;
+  }
+  body->module = module;
+  body->entry = entry;
+  body->is_parsed = true;
+  return KILN_OK;
+}
+
 static kiln_status parse(kiln_program *p, const char *text, size_t size, const char *entry_name,
                          kiln_error *err) {
   ir_module *module;
@@ -17,11 +31,10 @@ static kiln_status parse(kiln_program *p, const char *text, size_t size, const c
       ir_parse(text, size, p->file_name ? p->file_name : "<program>", &module, err);
   float_mode_restore(callers);
   TRY(status);
-  status = ir_find_entry(module, entry_name, &p->body.entry, err);
-  if (status == KILN_OK)
-    p->body.module = module;
-  else
-    ir_module_free(module);
+  const ir_function *entry;
+  status = ir_find_entry(module, entry_name, &entry, err);
+  if (status == KILN_OK) return set_body(&p->body, module, entry, err);
+  ir_module_free(module);
   return status;
 }
 
@@ -36,6 +49,8 @@ static kiln_status read_interface(kiln_program *p, kiln_error *err) {
     p->digest = h->program;
     p->num_arguments = h->num_arguments;
     p->num_results = h->num_results;
+    p->is_static = h->is_static;
+    p->has_externs = h->has_externs;
     p->values = calloc(program_num_values(p) + 1, sizeof *p->values);
     if (!p->values) return FAIL_NO_MEMORY(err);
     p->name = interface_read(&p->interface, p->values);
@@ -61,24 +76,61 @@ static bool start_warm(kiln_program *p) {
   return true;
 }
 
-static kiln_status fill(kiln_program *p, const char *text, size_t size,
-                        const kiln_program_options *options, kiln_error *err) {
-  if (options->file_name) {
-    size_t length = strlen(options->file_name) + 1;
-    p->file_name = malloc(length);
-    if (!p->file_name) return FAIL_NO_MEMORY(err);
-    memcpy(p->file_name, options->file_name, length);
-  }
-  p->spelling = key_of_spelling(p->context->key_base, text, size, options->entry);
-  if (start_warm(p)) {
-    bytes_append(&p->body.text, text, size);
-    return bytes_check(&p->body.text, err);
-  }
+static kiln_status name_file(kiln_program *p, const char *name, kiln_error *err) {
+  if (!name) return KILN_OK;
+  size_t size = strlen(name) + 1;
+  p->file_name = malloc(size);
+  if (!p->file_name) return FAIL_NO_MEMORY(err);
+  memcpy(p->file_name, name, size);
+  return KILN_OK;
+}
+
+static kiln_status start_cold(kiln_program *p, const char *text, size_t size,
+                              const char *entry_name, kiln_error *err) {
   int64_t start = clock_ns();
-  TRY(parse(p, text, size, options->entry, err));
+  TRY(parse(p, text, size, entry_name, err));
   report_parse(p, start);
   TRY(interface_write(p->body.entry, &p->interface, err));
   return read_interface(p, err);
+}
+
+static kiln_status fill(kiln_program *p, const char *text, size_t size,
+                        const kiln_program_options *options, kiln_error *err) {
+  TRY(name_file(p, options->file_name, err));
+  p->spelling = key_of_spelling(p->context->key_base, text, size, options->entry);
+  if (!start_warm(p)) return start_cold(p, text, size, options->entry, err);
+  bytes_append(&p->body.text, text, size);
+  return bytes_check(&p->body.text, err);
+}
+
+static kiln_program *allocate_program(kiln_context *context) {
+  kiln_program *p = malloc(sizeof *p);
+  if (!p) return NULL;
+  *p = (kiln_program){.context = context, .holders = 1, .body.lock = PTHREAD_MUTEX_INITIALIZER};
+  return p;
+}
+
+/* Hands over a kept program as a retained one. */
+static kiln_status hand_over(kiln_program *p, kiln_status status, kiln_program **out) {
+  if (status == KILN_OK)
+    context_retain(p->context);
+  else
+    program_let_go(p);
+  *out = status == KILN_OK ? p : NULL;
+  return status;
+}
+
+kiln_status program_parse(kiln_context *context, const char *text, size_t size, kiln_program **out,
+                          kiln_error *err) {
+  kiln_program *p = allocate_program(context);
+  if (!p) return FAIL_NO_MEMORY(err);
+  p->spelling = key_of_spelling(context->key_base, text, size, NULL);
+  kiln_status status = start_cold(p, text, size, NULL, err);
+  if (status == KILN_OK)
+    *out = p;
+  else
+    program_let_go(p);
+  return status;
 }
 
 kiln_status kiln_program_create(kiln_context *context, const void *source, size_t size,
@@ -90,25 +142,35 @@ kiln_status kiln_program_create(kiln_context *context, const void *source, size_
   REQUIRE(source);
   kiln_program_options known;
   TRY(options_read(options, &known, sizeof known, err));
-  kiln_program *p = malloc(sizeof *p);
+  kiln_program *p = allocate_program(context);
   if (!p) return FAIL_NO_MEMORY(err);
-  *p = (kiln_program){.context = context_retain(context),
-                      .holders = 1,
-                      .keepers = 1,
-                      .body.lock = PTHREAD_MUTEX_INITIALIZER};
-  kiln_status status = fill(p, source, size, &known, err);
-  if (status == KILN_OK)
-    *out = p;
-  else
-    kiln_program_release(p);
-  return status;
+  return hand_over(p, fill(p, source, size, &known, err), out);
+}
+
+/* With no text, its interface is its spelling: that covers its meaning and its names. */
+static kiln_status fill_from_module(kiln_program *p, ir_module *module, const ir_function *entry,
+                                    kiln_error *err) {
+  TRY(set_body(&p->body, module, entry, err));
+  TRY(name_file(p, module->file_name, err));
+  TRY(interface_write(entry, &p->interface, err));
+  p->spelling = key_of_spelling(p->context->key_base, p->interface.data, p->interface.size, "");
+  return read_interface(p, err);
+}
+
+kiln_status program_adopt(kiln_context *context, ir_module *module, const ir_function *entry,
+                          kiln_program **out, kiln_error *err) {
+  kiln_program *p = *out = allocate_program(context);
+  if (p) return hand_over(p, fill_from_module(p, module, entry, err), out);
+  ir_module_free(module);
+  return FAIL_NO_MEMORY(err);
 }
 
 void program_let_go(const kiln_program *program) {
   kiln_program *p = (kiln_program *)program;
-  if (!refcount_release(&p->keepers)) return;
+  if (!refcount_release(&p->holders)) return;
   forget_interface(p);
-  if (p->body.module) ir_module_free(p->body.module);
+  ir_module_free(p->body.module);
+  free(p->body.externs);
   bytes_free(&p->body.text);
   pthread_mutex_destroy(&p->body.lock);
   free(p->file_name);
@@ -116,24 +178,37 @@ void program_let_go(const kiln_program *program) {
 }
 
 void kiln_program_release(kiln_program *program) {
-  if (!program || !refcount_release(&program->holders)) return;
+  if (!program) return;
   kiln_context *context = program->context;
   program_let_go(program);
   kiln_context_release(context);
 }
 
-kiln_status program_function(const kiln_program *program, const ir_function **out,
-                             kiln_error *err) {
-  kiln_program *p = (kiln_program *)program;
+static kiln_status parse_late(kiln_program *p, kiln_error *err) {
   program_body *body = &p->body;
   pthread_mutex_lock(&body->lock);
-  int64_t start = body->module ? 0 : clock_ns();
+  int64_t start = body->is_parsed ? 0 : clock_ns();
   kiln_status status = start ? parse(p, body->text.data, body->text.size, p->name, err) : KILN_OK;
   if (status == KILN_OK) bytes_free(&body->text);
-  *out = body->entry;
   pthread_mutex_unlock(&body->lock);
   if (start && status == KILN_OK) report_parse(p, start);
   return status;
+}
+
+kiln_status program_function(const kiln_program *program, const ir_function **out,
+                             kiln_error *err) {
+  if (!program->body.is_parsed) TRY(parse_late((kiln_program *)program, err));
+  *out = program->body.entry;
+  return KILN_OK;
+}
+
+kiln_status program_externs(const kiln_program *program, const ir_op *const **out, size_t *count,
+                            kiln_error *err) {
+  const ir_function *entry;
+  TRY(program_function(program, &entry, err));
+  *out = program->body.externs;
+  *count = program->body.num_externs;
+  return KILN_OK;
 }
 
 static bool is_for(const stored_artifact *a, digest signature) {

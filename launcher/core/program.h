@@ -12,9 +12,12 @@
  * is parsed only if something needs its ops. */
 typedef struct program_body {
   pthread_mutex_t lock;
-  bytes text; /* until it is parsed */
+  atomic_bool is_parsed; /* if set, what parsing made may be read with no lock */
+  bytes text;            /* until it is parsed */
   ir_module *module;
   const ir_function *entry;
+  const ir_op **externs;
+  size_t num_externs;
   stored_artifact artifact; /* until it is taken */
 } program_body;
 
@@ -27,26 +30,57 @@ struct kiln_program {
   const char *name; /* of the entry function */
   size_t num_arguments, num_results;
   kiln_value_info *values; /* the arguments, then the results */
-  refcount holders;        /* together they hold the context, and are one keeper */
-  refcount keepers;
+  bool is_static;          /* or else it must be refined before it can run */
+  bool has_externs;
+  refcount holders;
   program_body body;
 };
 
-/* The count of holders is no part of the immutable program. */
-static inline kiln_program *program_retain(const kiln_program *program) {
-  kiln_program *held = (kiln_program *)program;
-  refcount_retain(&held->holders);
-  return held;
-}
-
-/* For background work, which must not hold the context: the context's end waits for that work. */
+/* For what the context owns or waits for, which must not hold it. The count of holders is no part
+ * of the immutable program. */
 static inline void program_keep(const kiln_program *program) {
-  refcount_retain(&((kiln_program *)program)->keepers);
+  refcount_retain(&((kiln_program *)program)->holders);
 }
 void program_let_go(const kiln_program *program);
 
+/* Holds the program and its context, until kiln_program_release. */
+static inline kiln_program *program_retain(const kiln_program *program) {
+  context_retain(program->context);
+  program_keep(program);
+  return (kiln_program *)program;
+}
+
+/* A retained program of a verified module. It takes the caller's reference to the module, also if
+ * it fails. */
+kiln_status program_adopt(kiln_context *context, ir_module *module, const ir_function *entry,
+                          kiln_program **out, kiln_error *err);
+
+/* Parses text, with no look at the disk. The program is only kept, and the context is never held,
+ * not even briefly, so background work may call this. */
+kiln_status program_parse(kiln_context *context, const char *text, size_t size, kiln_program **out,
+                          kiln_error *err);
+
+/* Makes a verified module, whose reference passes to the caller. */
+typedef kiln_status module_maker(void *state, ir_module **module, const ir_function **entry,
+                                 kiln_error *err);
+
+/* The retained program that `key` stands for, which is made only if the context does not have it at
+ * hand. The key covers all that the maker reads: a parent's `spelling` stands for that parent. */
+kiln_status program_derive(kiln_context *context, digest key, module_maker *make, void *state,
+                           kiln_program **out, kiln_error *err);
+
+/* The same for a brief use, if it is at hand, with no write that another thread sees. The hold's
+ * `executable` is the program. */
+static inline bool program_borrow(const kiln_context *context, digest key, cache_hold *out) {
+  return cache_borrow(context->derived, key, 0, out);
+}
+
 /* Parses the program if that has not been done. *out is valid as long as the program. */
 kiln_status program_function(const kiln_program *program, const ir_function **out, kiln_error *err);
+
+/* Parses likewise, and gives what ir_list_externs does. */
+kiln_status program_externs(const kiln_program *program, const ir_op *const **out, size_t *count,
+                            kiln_error *err);
 
 /* The artifact that came with the interface, if it is for this signature. */
 bool program_has_artifact(const kiln_program *program, digest signature);

@@ -2,34 +2,11 @@
 
 #include <stdlib.h>
 
-#include "base/numbers.h"
 #include "base/types.h"
-#include "launcher/core/arguments.h"
-
-/* Digests any number of words in fixed space: when it is full, their digest takes their place. */
-typedef struct key_writer {
-  size_t count;
-  uint64_t words[128];
-} key_writer;
-
-static digest finish(const key_writer *w) {
-  return digest_of(w->words, w->count * sizeof *w->words);
-}
-
-static void put(key_writer *w, uint64_t first, uint64_t second) {
-  if (w->count == COUNT_OF(w->words)) {
-    digest so_far = finish(w);
-    w->words[0] = so_far.low;
-    w->words[1] = so_far.high;
-    w->count = 2;
-  }
-  w->words[w->count++] = first;
-  w->words[w->count++] = second;
-}
 
 /* A sum of digests, because the order of the caller's list means nothing. */
-static kiln_status put_donations(key_writer *w, const signature *s, kiln_error *err) {
-  digest sum = {0};
+static kiln_status digest_donations(const signature *s, digest *sum, kiln_error *err) {
+  *sum = (digest){0};
   for (size_t i = 0; i < s->num_donated; i++) {
     size_t argument = s->donated[i];
     if (argument >= s->program->num_arguments)
@@ -37,44 +14,22 @@ static kiln_status put_donations(key_writer *w, const signature *s, kiln_error *
                   argument, s->program->name, s->program->num_arguments);
     int64_t donation[] = {(int64_t)argument, s->program->values[argument].alias};
     digest term = digest_of(donation, sizeof donation);
-    sum = (digest){sum.low + term.low, sum.high + term.high};
+    *sum = (digest){sum->low + term.low, sum->high + term.high};
   }
-  put(w, sum.low, sum.high);
   return KILN_OK;
 }
 
-/* The program's digest covers the types, so only a shape that departs from its type is added. */
-static void put_shapes(key_writer *w, signature *s) {
-  for (size_t value = 0; value < program_num_values(s->program); value++) {
-    kiln_type type = s->program->values[value].type;
-    device_shape shape;
-    s->device->determine_shape(s->device, type, &shape);
-    if (shape_is_identity(type, &shape)) continue;
-    s->has_identity_shapes = false;
-    put(w, value, (uint64_t)type.rank);
-    for (int i = 0; i < type.rank; i++) put(w, (uint64_t)shape.dims[i], (uint64_t)shape.order[i]);
-  }
-}
-
 kiln_status signature_form(const kiln_program *program, const kiln_compile_options *options,
-                           signature *out, kiln_error *err) {
-  REQUIRE(program);
-  kiln_compile_options known;
-  TRY(options_read(options, &known, sizeof known, err));
-  if (known.num_donated) REQUIRE(options->donated);
-  *out = (signature){.program = program,
-                     .donated = known.donated,
-                     .num_donated = known.num_donated,
-                     .has_identity_shapes = true};
+                           const launch_path *path, signature *out, kiln_error *err) {
   const kiln_context *context = program->context;
-  TRY(context_device(context, known.device, &out->device, err));
-  key_writer w;
-  w.count = 0;
-  put(&w, program->digest.low, program->digest.high);
-  put(&w, context->key_base.low, context->key_base.high);
-  TRY(put_donations(&w, out, err));
-  put_shapes(&w, out);
-  out->key = finish(&w);
+  *out = (signature){.program = program,
+                     .device = context->manager.entries[options->device].device,
+                     .path = path,
+                     .donated = options->donated,
+                     .num_donated = options->num_donated};
+  digest parts[4] = {program->digest, context->key_base, path->identity};
+  TRY(digest_donations(out, &parts[3], err));
+  out->key = digest_of(parts, sizeof parts);
   return KILN_OK;
 }
 

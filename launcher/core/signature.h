@@ -1,5 +1,5 @@
-/* A signature is a program, the arguments that are donated, and the shapes that a device gives its
- * arguments and results. With the target, it decides what is compiled. */
+/* A signature is a static program, the arguments that are donated, and a path. With the target, it
+ * decides what is compiled. */
 #pragma once
 
 #include "kiln/launch.h"
@@ -8,15 +8,20 @@
 typedef struct signature {
   const kiln_program *program;
   device *device;
+  const launch_path *path;
   const size_t *donated; /* the caller's list */
   size_t num_donated;
-  bool has_identity_shapes;
   digest key; /* of the signature and the context's key base; names and ordinals do not enter */
 } signature;
 
-/* Allocates nothing. The signature borrows `program` and what `options` points to. */
+/* Allocates nothing. The options have been checked, and name a device that has `path`. The
+ * signature borrows `program` and what they point to. */
 kiln_status signature_form(const kiln_program *program, const kiln_compile_options *options,
-                           signature *out, kiln_error *err);
+                           const launch_path *path, signature *out, kiln_error *err);
+
+static inline store *signature_store(const signature *s) {
+  return context_store(s->program->context, s->device);
+}
 
 /* For each argument, writes the result that takes its storage, or else one of these. */
 enum { NOT_DONATED = -2, DONATED_TO_NONE = -1 };

@@ -46,21 +46,21 @@ static bool keep_if_for(const signature *s, stored_artifact *found) {
   return false;
 }
 
-typedef bool entry_reader(const kiln_context *context, store_key key, store_entry *out);
+typedef bool entry_reader(const signature *s, store_key key, store_entry *out);
 
-static bool get_entry(const kiln_context *context, store_key key, store_entry *out) {
-  return store_get(context->store, key, out);
+static bool get_entry(const signature *s, store_key key, store_entry *out) {
+  return store_get(signature_store(s), key, out);
 }
 
-static bool peek_entry(const kiln_context *context, store_key key, store_entry *out) {
-  return context->store && disk_peek(context->disk, key, out, NULL) == KILN_OK;
+static bool peek_entry(const signature *s, store_key key, store_entry *out) {
+  return signature_store(s) && disk_peek(s->program->context->disk, key, out, NULL) == KILN_OK;
 }
 
 static bool read_spelling(const signature *s, entry_reader *read, digest spelling,
                           stored_artifact *out) {
   store_entry entry;
-  return read(s->program->context, (store_key){ENTRY_PROGRAM, spelling}, &entry) &&
-         open_spelling(&entry, out) && keep_if_for(s, out);
+  return read(s, (store_key){ENTRY_PROGRAM, spelling}, &entry) && open_spelling(&entry, out) &&
+         keep_if_for(s, out);
 }
 
 static bool open_signature(const signature *s, entry_reader *read, store_entry *entry,
@@ -88,9 +88,9 @@ bool stored_get_spelling(store *s, digest spelling, bytes *interface, stored_art
 static bool get_or_lease(const store_visit *v, store_key key, store_entry *out, lease *held) {
   const signature *s = v->signature;
   const kiln_context *context = s->program->context;
-  if (context->flags.require_cached) return store_get(context->store, key, out);
+  if (context->flags.require_cached) return store_get(signature_store(s), key, out);
   int64_t start = clock_ns();
-  bool found = store_get_or_lease(context->store, key, &v->spelling_lease, out, held);
+  bool found = store_get_or_lease(signature_store(s), key, &v->spelling_lease, out, held);
   if (held->has_waited) REPORT(context->events, KILN_EVENT_WAIT, .key = &s->key, .start_ns = start);
   return found;
 }
@@ -117,7 +117,7 @@ bool stored_has(const signature *s) {
   store_entry entry;
   bool has = program_has_artifact(s->program, s->key) ||
              read_spelling(s, peek_entry, s->program->spelling, &found) ||
-             (peek_entry(s->program->context, (store_key){ENTRY_ARTIFACT, s->key}, &entry) &&
+             (peek_entry(s, (store_key){ENTRY_ARTIFACT, s->key}, &entry) &&
               open_signature(s, peek_entry, &entry, &found));
   stored_artifact_free(&found);
   return has;
@@ -133,8 +133,8 @@ static bool put_spelling(const signature *s, store_entry entry) {
   bytes_append(&payload, &(trailer){s->key, entry.payload_size}, sizeof(trailer));
   entry.payload = payload.data;
   entry.payload_size = payload.size;
-  bool kept = !payload.failed && store_put(program->context->store,
-                                           (store_key){ENTRY_PROGRAM, program->spelling}, &entry);
+  bool kept = !payload.failed &&
+              store_put(signature_store(s), (store_key){ENTRY_PROGRAM, program->spelling}, &entry);
   bytes_free(&payload);
   return kept;
 }
@@ -143,14 +143,14 @@ static bool put_spelling(const signature *s, store_entry entry) {
 bool stored_keep(const store_visit *v, const void *data, size_t size, const bytes *description) {
   const signature *s = v->signature;
   const kiln_context *context = s->program->context;
-  if (!context->store || context->store->read_only) return false;
+  if (!signature_store(s) || signature_store(s)->read_only) return false;
   int64_t start = clock_ns();
   store_entry entry = {description->data, (void *)data, description->size, size};
   digest link = s->program->spelling;
   bool is_in_spelling = v->spelling_is_free && put_spelling(s, entry);
   if (is_in_spelling) entry = (store_entry){.payload = &link, .payload_size = sizeof link};
   bool kept =
-      store_put(context->store, (store_key){ENTRY_ARTIFACT, s->key}, &entry) || is_in_spelling;
+      store_put(signature_store(s), (store_key){ENTRY_ARTIFACT, s->key}, &entry) || is_in_spelling;
   if (kept) REPORT(context->events, KILN_EVENT_STORE, .key = &s->key, .start_ns = start);
   return kept;
 }

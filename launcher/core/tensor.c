@@ -5,67 +5,87 @@
 #include "base/types.h"
 #include "launcher/core/arguments.h"
 
-kiln_status tensor_make(kiln_context *context, device *d, kiln_type type, storage_kind storage,
-                        kiln_tensor **out, kiln_error *err) {
+static void deallocate(kiln_tensor *tensor) {
+  tensor->device->driver->deallocate(tensor->device, tensor->data, tensor->size);
+}
+
+const storage_class owned_storage = {.release = deallocate}, borrowed_storage = {0};
+
+kiln_status tensor_make(kiln_context *context, device *d, kiln_type type, kiln_tensor **out,
+                        kiln_error *err) {
   kiln_tensor *tensor = malloc(sizeof *tensor + type.rank * sizeof *tensor->dims);
   if (!tensor) return FAIL_NO_MEMORY(err);
-  size_t size = type_bytes(type);
-  void *data = storage == STORAGE_OWNED ? d->driver->allocate(d, size) : NULL;
-  if (storage == STORAGE_OWNED && !data) {
-    free(tensor);
-    return FAIL(err, KILN_OUT_OF_MEMORY, "out of memory: %s needs %zu bytes on %s:%d",
-                type_name(type).text, size, d->info.type, d->info.ordinal);
-  }
-  *tensor = (kiln_tensor){context_retain(context), d, data, size, storage, type};
-  tensor->type.dims = tensor->dims;
+  *tensor = (kiln_tensor){.context = context_retain(context),
+                          .device = d,
+                          .size = type_bytes(type),
+                          .holders = 1,
+                          .type = {type.dtype, type.rank, tensor->dims}};
   for (int i = 0; i < type.rank; i++) tensor->dims[i] = type.dims[i];
   *out = tensor;
   return KILN_OK;
 }
 
+kiln_status upload_by_driver(const device_entry *entry, kiln_tensor *tensor, const void *host,
+                             kiln_error *err) {
+  device *d = entry->device;
+  tensor->data = d->driver->allocate(d, tensor->size);
+  if (!tensor->data)
+    return FAIL(err, KILN_OUT_OF_MEMORY, "out of memory: %s needs %zu bytes on %s:%d",
+                type_name(tensor->type).text, tensor->size, d->info.type, d->info.ordinal);
+  tensor->storage = &owned_storage;
+  if (host) d->driver->copy(d, tensor->data, host, tensor->size);
+  return KILN_OK;
+}
+
+kiln_status tensor_upload(kiln_context *context, device *d, kiln_type type, const void *host,
+                          kiln_tensor **out, kiln_error *err) {
+  kiln_tensor *tensor;
+  TRY(tensor_make(context, d, type, &tensor, err));
+  const device_entry *entry = context_entry_of(context, d);
+  kiln_status status = entry->upload(entry, tensor, host, err);
+  if (status == KILN_OK)
+    *out = tensor;
+  else
+    kiln_tensor_release(tensor);
+  return status;
+}
+
 void tensor_drop_storage(kiln_tensor *from) {
-  device *d = from->device;
-  if (from->storage == STORAGE_OWNED) d->driver->deallocate(d, from->data, from->size);
-  from->storage = STORAGE_NONE;
+  if (from->storage && from->storage->release) from->storage->release(from);
+  from->storage = NULL;
+  from->data = from->handle = NULL;
 }
 
 void tensor_move_storage(kiln_tensor *to, kiln_tensor *from) {
-  to->data = from->data;
   to->storage = from->storage;
-  from->storage = STORAGE_NONE;
+  to->data = from->data;
+  to->handle = from->handle;
+  from->storage = NULL;
+  from->data = from->handle = NULL;
 }
 
-static kiln_status check_request(kiln_context *context, kiln_device_id id, kiln_type type,
-                                 kiln_tensor **out, device **d, kiln_error *err) {
-  REQUIRE(out);
-  *out = NULL;
-  REQUIRE(context);
-  TRY(type_check(type, err));
-  return context_device(context, id, d, err);
+/* An opaque tensor is read into the memory of `d` if the host can reach that, or else of a CPU. */
+kiln_status tensor_transfer(const kiln_tensor *source, device *d, kiln_tensor **out,
+                            kiln_error *err) {
+  kiln_context *context = source->context;
+  TRY(kiln_tensor_wait(source, err));
+  if (source->data) return tensor_upload(context, d, source->type, source->data, out, err);
+  kiln_tensor *staged;
+  device *nearby = d->driver ? d : context->manager.entries[0].device;
+  TRY(tensor_upload(context, nearby, source->type, NULL, &staged, err));
+  kiln_status status = source->storage->read(source, staged->data, err);
+  if (status == KILN_OK && nearby == d) {
+    *out = staged;
+    return KILN_OK;
+  }
+  if (status == KILN_OK) status = tensor_upload(context, d, source->type, staged->data, out, err);
+  kiln_tensor_release(staged);
+  return status;
 }
 
-kiln_status kiln_tensor_create(kiln_context *context, kiln_device_id device_id, kiln_type type,
-                               const void *data, kiln_tensor **out, kiln_error *err) {
-  device *d;
-  TRY(check_request(context, device_id, type, out, &d, err));
-  TRY(tensor_make(context, d, type, STORAGE_OWNED, out, err));
-  if (data) d->driver->copy(d, (*out)->data, data, (*out)->size);
-  return KILN_OK;
-}
-
-kiln_status kiln_tensor_wrap(kiln_context *context, kiln_device_id device_id, kiln_type type,
-                             void *data, kiln_tensor **out, kiln_error *err) {
-  device *d;
-  TRY(check_request(context, device_id, type, out, &d, err));
-  if (type_bytes(type)) REQUIRE(data);
-  TRY(tensor_make(context, d, type, STORAGE_NONE, out, err));
-  (*out)->data = data ? data : (*out)->dims; /* so that no buffer of a plan is NULL */
-  (*out)->storage = STORAGE_BORROWED;
-  return KILN_OK;
-}
-
+/* The only holder, as most are, has no need of an atomic write. */
 void kiln_tensor_release(kiln_tensor *tensor) {
-  if (!tensor) return;
+  if (!tensor || (tensor->holders > 1 && !refcount_release(&tensor->holders))) return;
   tensor_drop_storage(tensor);
   kiln_context_release(tensor->context);
   free(tensor);
@@ -85,9 +105,9 @@ size_t kiln_tensor_size(const kiln_tensor *tensor) {
 
 kiln_status kiln_tensor_wait(const kiln_tensor *tensor, kiln_error *err) {
   REQUIRE(tensor);
-  if (tensor->storage == STORAGE_NONE)
+  if (!tensor->storage)
     return FAIL(err, KILN_INVALID_ARGUMENT, "the tensor was donated, and has no storage");
-  return KILN_OK;
+  return tensor->storage->wait ? tensor->storage->wait(tensor, err) : KILN_OK;
 }
 
 kiln_status kiln_tensor_read(const kiln_tensor *tensor, void *data, size_t size, kiln_error *err) {
@@ -95,7 +115,19 @@ kiln_status kiln_tensor_read(const kiln_tensor *tensor, void *data, size_t size,
   if (size != tensor->size)
     return FAIL(err, KILN_INVALID_ARGUMENT, "%s has %zu bytes, not %zu",
                 type_name(tensor->type).text, tensor->size, size);
-  if (size) REQUIRE(data);
-  if (data != tensor->data) tensor->device->driver->copy(tensor->device, data, tensor->data, size);
+  if (!size) return KILN_OK;
+  REQUIRE(data);
+  if (!tensor->data) return tensor->storage->read(tensor, data, err);
+  memmove(data, tensor->data, size);
   return KILN_OK;
+}
+
+kiln_status kiln_tensor_device_pointer(const kiln_tensor *tensor, void **out, kiln_error *err) {
+  REQUIRE(out);
+  *out = NULL;
+  TRY(kiln_tensor_wait(tensor, err));
+  *out = tensor->data;
+  if (tensor->data) return KILN_OK;
+  if (tensor->storage->locate) return tensor->storage->locate(tensor, out, err);
+  return FAIL(err, KILN_UNSUPPORTED, "a tensor on %s has no address", tensor->device->info.name);
 }

@@ -4,26 +4,51 @@
 #include "kiln/tensor.h"
 #include "launcher/core/context.h"
 
-typedef enum storage_kind {
-  STORAGE_NONE, /* donated, or yet to be given */
-  STORAGE_OWNED,
-  STORAGE_BORROWED,
-} storage_kind;
+/* A kind of storage. Threads may call all but `release` together. */
+typedef struct storage_class {
+  void (*release)(kiln_tensor *tensor); /* NULL if the memory is borrowed */
+  bool is_read_only;
+  /* The rest are for opaque storage, whose tensor has no `data`. */
+  kiln_status (*wait)(const kiln_tensor *tensor, kiln_error *err); /* NULL if it is always ready */
+  /* Both follow a wait. `host` gets the elements in row-major order. `locate` may be NULL. */
+  kiln_status (*read)(const kiln_tensor *tensor, void *host, kiln_error *err);
+  kiln_status (*locate)(const kiln_tensor *tensor, void **out, kiln_error *err);
+} storage_class;
+
+/* From the device's driver, and from the caller. */
+extern const storage_class owned_storage, borrowed_storage;
 
 struct kiln_tensor {
   kiln_context *context;
   device *device;
-  void *data;
-  size_t size;
-  storage_kind storage;
+  const storage_class *storage; /* NULL if it was donated, or is yet to be given */
+  void *data;                   /* the row-major elements, ready and within the host's reach */
+  void *handle;                 /* the storage class's own */
+  size_t size;                  /* of the row-major elements */
+  refcount holders;             /* it can be donated only while it has one */
   kiln_type type;
   int64_t dims[];
 };
 
-/* `type` is a checked one. `storage` is STORAGE_OWNED to allocate it, or else STORAGE_NONE. */
-kiln_status tensor_make(kiln_context *context, device *d, kiln_type type, storage_kind storage,
-                        kiln_tensor **out, kiln_error *err);
+/* In both, `type` is a checked one. This makes a tensor with no storage yet. */
+kiln_status tensor_make(kiln_context *context, device *d, kiln_type type, kiln_tensor **out,
+                        kiln_error *err);
+/* With the device's ordinary storage, whatever its shape functions say. `host` may be NULL. */
+kiln_status tensor_upload(kiln_context *context, device *d, kiln_type type, const void *host,
+                          kiln_tensor **out, kiln_error *err);
+
+/* The uploader of the devices that kiln drives. */
+tensor_uploader upload_by_driver;
+
+static inline kiln_tensor *tensor_retain(kiln_tensor *tensor) {
+  refcount_retain(&tensor->holders);
+  return tensor;
+}
 
 /* Both leave `from` without storage. `to` has none before. */
 void tensor_drop_storage(kiln_tensor *from);
 void tensor_move_storage(kiln_tensor *to, kiln_tensor *from);
+
+/* A new tensor with the ordinary storage of `d`, and the elements of `source`. */
+kiln_status tensor_transfer(const kiln_tensor *source, device *d, kiln_tensor **out,
+                            kiln_error *err);

@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "launcher/core/context.h"
 #include "tests/base/threads.h"
 #include "tests/launcher/fixture.h"
 
@@ -48,20 +47,6 @@ TEST(programs_that_differ_in_names_share_code_and_keep_their_names) {
   assert_string_equal(kiln_executable_describe(e)->cache, "memory");
   kiln_tensor *none[2] = {0};
   assert_refused(kiln_launch(e, CALL(none, none), &err), KILN_INVALID_ARGUMENT, "(second)");
-}
-
-static void pad_to_sixteen(const device *d, kiln_type type, device_shape *out) {
-  shape_identity(d, type, out);
-  out->dims[0] = round_up(type.dims[0], 16);
-}
-
-TEST(a_device_that_wants_other_shapes_never_gets_code_for_the_plain_ones) {
-  kiln_program *program = parse(ADD_PROGRAM);
-  compile(program, ON_DEVICE(1));
-  context->devices[1]->determine_shape = pad_to_sixteen;
-  kiln_executable *e;
-  assert_refused(kiln_compile(program, ON_DEVICE(1), &e, &err), KILN_UNSUPPORTED, "padded");
-  assert_string_equal(visit(ADD_PROGRAM, ON_DEVICE(0))->cache, "memory");
 }
 
 typedef struct compiler {
@@ -126,7 +111,6 @@ int main(void) {
       WITH_CONTEXT(without_a_cache_every_call_compiles),
       WITH_CONTEXT(donations_enter_the_key_but_not_their_order),
       WITH_CONTEXT(programs_that_differ_in_names_share_code_and_keep_their_names),
-      WITH_CONTEXT(a_device_that_wants_other_shapes_never_gets_code_for_the_plain_ones),
       WITH_CONTEXT(threads_cause_one_compile_for_each_signature),
       WITH_CONTEXT(code_is_unloaded_when_its_last_holder_lets_go),
   };

@@ -66,9 +66,10 @@ bool is_filled(const kiln_tensor *tensor, float value);
 
 #define TENSORS(...) ((kiln_tensor *[]){__VA_ARGS__})
 /* Both are arrays. */
-#define CALL(inputs, outputs)                                                                      \
-  (&(kiln_call){sizeof(kiln_call), inputs, COUNT_OF(inputs), outputs, COUNT_OF(outputs)})
-#define ON_DEVICE(id) (&(kiln_compile_options){sizeof(kiln_compile_options), id, NULL, 0})
+#define CALL(in, out)                                                                              \
+  (&(kiln_call){sizeof(kiln_call), in, COUNT_OF(in), out, .num_outputs = COUNT_OF(out)})
+#define OPTIONS(...)                                                                               \
+  (&(kiln_compile_options){.struct_size = sizeof(kiln_compile_options), __VA_ARGS__})
+#define ON_DEVICE(id) OPTIONS(.device = (id))
 #define DONATING(...)                                                                              \
-  (&(kiln_compile_options){sizeof(kiln_compile_options), 0, (size_t[]){__VA_ARGS__},               \
-                           COUNT_OF(((size_t[]){__VA_ARGS__}))})
+  OPTIONS(.donated = (size_t[]){__VA_ARGS__}, .num_donated = COUNT_OF(((size_t[]){__VA_ARGS__})))

@@ -31,13 +31,17 @@ static artifact pack(plan p) {
 static int32_t run(plan p, int32_t argument) {
   kiln_program *program = parse(STAND_IN);
   artifact packed = pack(p);
-  direct_executable *e;
-  assert_ok(executable_load(program, context->devices[0], &packed, &e, &err));
+  signature s;
+  assert_ok(signature_form(program, ON_DEVICE(0), &direct_path, &s, &err));
+  struct executable *e;
+  assert_ok(direct_path.load(&s, &packed, &e, &err));
   int32_t result = -1;
   kiln_type scalar_i32 = {KILN_I32, 0, NULL};
   kiln_tensor *inputs[] = {wrap(scalar_i32, &argument)}, *outputs[] = {wrap(scalar_i32, &result)};
-  assert_ok(executable_launch(e, program, CALL(inputs, outputs), &err));
-  executable_unload(e);
+  invocation call;
+  assert_ok(invocation_read(program, CALL(inputs, outputs), &call, &err));
+  assert_ok(direct_path.launch(e, program, &call, &err));
+  direct_path.unload(e);
   memory_free(packed.data, packed.size);
   return result;
 }
@@ -112,9 +116,8 @@ TEST(a_short_artifact_or_another_version_is_refused) {
 static artifact compile_for(const char *text, kiln_device_id id) {
   signature s;
   artifact compiled;
-  store_visit visit = {.signature = &s};
-  assert_ok(signature_form(parse(text), ON_DEVICE(id), &s, &err));
-  assert_ok(compile_artifact(&(compile_job){.visit = &visit}, &compiled, &err));
+  assert_ok(signature_form(parse(text), ON_DEVICE(id), &direct_path, &s, &err));
+  assert_ok(compile_artifact(&(compile_job){.signature = &s}, &compiled, &err));
   return compiled;
 }
 

@@ -34,7 +34,7 @@ static size_t payload_size(store_key key) {
 
 static signature signature_of(const kiln_program *program, const kiln_compile_options *options) {
   signature s;
-  assert_ok(signature_form(program, options, &s, &err));
+  assert_ok(signature_form(program, options ? options : ON_DEVICE(0), &direct_path, &s, &err));
   return s;
 }
 
@@ -137,7 +137,7 @@ TEST(the_build_and_the_target_enter_every_key_but_threads_and_ordinals_do_not) {
       build.low++;
     else
       t.features[sizeof t.features - 2]++;
-    context->key_base = key_of_target(build, &t);
+    context->key_base = key_of_target(build, &t, &context->flags);
     assert_string_equal(tier_of(ADD_PROGRAM, NULL), "compiled");
     assert_true(COUNT(PARSE) == 1 && COUNT(KERNEL_HIT) == 0);
   }

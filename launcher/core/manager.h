@@ -1,0 +1,60 @@
+/* The device manager: a context's devices by compact id, and what the launcher keeps for each. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/flags.h"
+#include "devices/ids.h"
+#include "launcher/core/frames.h"
+#include "launcher/core/path.h"
+
+enum { NUM_MODES = KILN_MODE_AUTO_JIT + 1, MAX_ADDED_DEVICES = 256 };
+
+typedef struct device_entry device_entry;
+
+/* Gives a new tensor its storage: a copy of the row-major `host`, or unspecified for NULL. */
+typedef kiln_status tensor_uploader(const device_entry *entry, kiln_tensor *tensor,
+                                    const void *host, kiln_error *err);
+
+struct device_entry {
+  device *device; /* of one that kiln does not drive itself, only `info` is set */
+  tensor_uploader *upload;
+  const launch_path *direct; /* NULL unless kiln drives the device */
+  const launch_path *pjrt;   /* NULL for a custom device */
+  const struct custom_device *custom;
+  const struct shape_functions *_Atomic shapes; /* NULL while all layouts are row-major */
+  _Atomic uint8_t paths[NUM_MODES];             /* the rollout's kiln_path */
+  frame_stock frames;
+};
+
+typedef struct device_manager {
+  device_ids *ids;
+  device_entry *entries; /* by id; they never move */
+  atomic_int count;
+  int capacity, num_cpus;
+  device **cpus;        /* the only devices that it owns */
+  pthread_mutex_t lock; /* of those who add */
+} device_manager;
+
+/* Starts with the CPU devices. If this fails, manager_close must still follow. */
+kiln_status manager_open(device_manager *m, const flags *settings, const char *base_name,
+                         const char *target_name, kiln_error *err);
+void manager_close(device_manager *m);
+
+/* Adds a copy of `entry` under `name`, which must be new and have a type and an ordinal, and fills
+ * the id, name, type and ordinal of its device's info. The device stays its maker's. Only custom
+ * devices may be added once the context is made. */
+kiln_status manager_add(device_manager *m, const char *name, const device_entry *entry,
+                        kiln_device_id *out, kiln_error *err);
+
+kiln_status manager_refuse_id(const device_manager *m, kiln_device_id id, kiln_error *err);
+
+static inline kiln_status manager_entry(const device_manager *m, kiln_device_id id,
+                                        device_entry **out, kiln_error *err) {
+  if (id < 0 || id >= m->count) {
+    manager_refuse_id(m, id, err);
+    return KILN_NOT_FOUND;
+  }
+  *out = &m->entries[id];
+  return KILN_OK;
+}

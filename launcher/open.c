@@ -1,0 +1,24 @@
+/* Makes a context: the core, and then what the layers above it keep there. */
+#include "launcher/core/arguments.h"
+#include "launcher/host_functions.h"
+#include "launcher/rollout/rollout.h"
+
+static kiln_status furnish(kiln_context *context, kiln_error *err) {
+  TRY(host_functions_open(context, err));
+  TRY(rollout_open(context, err));
+  return context_finish(context, err);
+}
+
+kiln_status kiln_context_create(const kiln_context_options *options, kiln_context **out,
+                                kiln_error *err) {
+  REQUIRE(out);
+  *out = NULL;
+  kiln_context *context;
+  TRY(context_begin(options, &context, err));
+  kiln_status status = furnish(context, err);
+  if (status == KILN_OK)
+    *out = context;
+  else
+    kiln_context_release(context);
+  return status;
+}

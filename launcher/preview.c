@@ -1,0 +1,96 @@
+/* The public calls that deal with a program's code but load none: printing it, filling the disk
+ * cache with it, and saying whether that has it. */
+#include <stdlib.h>
+
+#include "kiln/cache.h"
+#include "launcher/core/arguments.h"
+#include "launcher/core/compile.h"
+#include "launcher/core/description.h"
+#include "launcher/core/explain.h"
+#include "launcher/core/lookup.h"
+#include "launcher/rollout/route.h"
+
+static kiln_status hand_over_text(bytes *text, kiln_status status, char **out, kiln_error *err) {
+  bytes_append(text, "", 0); /* so that nothing is "" */
+  if (status == KILN_OK) status = bytes_check(text, err);
+  if (status == KILN_OK)
+    *out = text->data;
+  else
+    bytes_free(text);
+  return status;
+}
+
+void kiln_text_release(char *text) {
+  free(text);
+}
+
+static kiln_status print_stage(const kiln_program *program, kiln_compile_options options,
+                               const char *target_name, const char *stage, bytes *out,
+                               kiln_error *err) {
+  static const char *const compiled[] = {
+      [COMPILE_PLAN] = "plan", [COMPILE_LLVM] = "llvm", [COMPILE_ASM] = "asm"};
+  const ir_function *entry;
+  TRY(program_function(program, &entry, err));
+  if (!strcmp(stage, "ir")) return ir_print(entry->module, out, err);
+  options.path = KILN_PATH_DIRECT;
+  signature s;
+  TRY(route_signature(program, &options, &s, err));
+  for (compile_stage i = COMPILE_PLAN; i <= COMPILE_ASM; i++)
+    if (!strcmp(stage, compiled[i])) return compile_print(&s, target_name, i, out, err);
+  return FAIL(err, KILN_INVALID_ARGUMENT,
+              "unknown stage '%s': expected ir, clusters, dot, plan, llvm or asm", stage);
+}
+
+kiln_status kiln_emit(const kiln_program *program, const kiln_compile_options *options,
+                      const char *target_name, const char *stage, char **out, kiln_error *err) {
+  REQUIRE(out);
+  *out = NULL;
+  REQUIRE(stage);
+  kiln_compile_options known;
+  TRY(compile_options_read(program, options, &known, err));
+  bytes text = {0};
+  kiln_status status = print_stage(program, known, target_name, stage, &text, err);
+  return hand_over_text(&text, status, out, err);
+}
+
+kiln_status kiln_cache_fill(const kiln_program *program, const kiln_compile_options *options,
+                            kiln_executable_info *info, size_t info_size, kiln_error *err) {
+  if (info_size) REQUIRE(info);
+  kiln_compile_options known;
+  TRY(compile_options_read(program, options, &known, err));
+  signature s;
+  TRY(route_signature(program, &known, &s, err));
+  kiln_executable_info filled;
+  TRY(lookup_fill(&s, &filled, err));
+  if (!info_size) return KILN_OK;
+  memset(info, 0, info_size);
+  memcpy(info, &filled, info_size < sizeof filled ? info_size : sizeof filled);
+  return KILN_OK;
+}
+
+static kiln_status explain_signature(const signature *s, bytes *out, kiln_error *err) {
+  const ir_function *entry;
+  TRY(program_function(s->program, &entry, err));
+  bytes described = {0};
+  kiln_status status = description_write(s, entry, &described, err);
+  if (status == KILN_OK) status = explain_miss(s->program->context, &described, out, err);
+  bytes_free(&described);
+  return status;
+}
+
+kiln_status kiln_cache_explain(const kiln_program *program, const kiln_compile_options *options,
+                               bool *is_hit, char **text, kiln_error *err) {
+  REQUIRE(text);
+  *text = NULL;
+  REQUIRE(is_hit);
+  kiln_compile_options known;
+  TRY(compile_options_read(program, options, &known, err));
+  signature s;
+  TRY(route_signature(program, &known, &s, err));
+  const char *tier = lookup_peek(&s);
+  bytes answer = {0};
+  if (tier) bytes_printf(&answer, "%s", tier);
+  TRY(hand_over_text(&answer, tier ? KILN_OK : explain_signature(&s, &answer, err), text, err));
+  *is_hit = tier != NULL;
+  return KILN_OK;
+}
