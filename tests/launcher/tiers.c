@@ -1,4 +1,5 @@
 /* The walk from memory to disk to the compiler. Each new context stands for a new process. */
+#include "launcher/core/executable.h"
 #include "launcher/core/keys.h"
 #include "launcher/core/lookup.h"
 #include "tests/base/threads.h"
