@@ -2,10 +2,9 @@
 
 #include <stdlib.h>
 
-enum {
-  MAX_EXPANDED_OPS = 1 << 22,
-  MAX_COMBINER_OPS = 2048, /* a combiner is one expression, and is walked by recursion */
-};
+#include "jit/passes/expand/expander.h"
+
+enum { MAX_EXPANDED_OPS = 1 << 22 };
 
 bool list_contains(int_list list, int64_t value) {
   for (int i = 0; i < list.count; i++)
@@ -13,143 +12,182 @@ bool list_contains(int_list list, int64_t value) {
   return false;
 }
 
-static kiln_status expand_function(const expander *caller, const ir_function *function,
-                                   node *const *arguments, node **results) {
-  expander callee = *caller;
-  callee.values = NEW_ARRAY(caller->graph->arena, node *, function->num_values);
-  return expand_region(&callee, &function->body, arguments, results);
-}
-
-static node *expand_constant(const expander *x, const ir_op *op) {
-  kiln_type type = op->results[0].type,
-            held = op->constant.is_splat ? scalar_type(type.dtype) : type;
-  if (!type_elements(type)) return graph_splat(x->graph, type, 0);
-  bool is_opaque = x->graph->keeps_constants && !x->in_combiner;
-  node *n = (is_opaque ? graph_opaque : graph_constant)(x->graph, held, op->constant.data);
-  return op->constant.is_splat ? graph_broadcast(x->graph, n, type) : n;
-}
-
-static node *expand_elementwise(graph *g, const ir_op *op, node *const *in) {
-  if (op->code == OP_BITCAST_CONVERT) return expand_bitcast(g, op, in);
-  kiln_type type = op->results[0].type;
-  node *operands[3] = {0};
-  for (int i = 0; i < op->num_operands; i++)
-    operands[i] = in[i]->type.rank == type.rank ? in[i] : graph_broadcast(g, in[i], type);
-  return graph_map(g, &op->scalar, operands, op->num_operands);
-}
-
-static kiln_status expand_op(expander *x, const ir_op *op, node *const *in, node **out) {
-  graph *g = x->graph;
-  switch (op->code) {
-    IR_ELEMENTWISE_OPS(OP_CASE_LABEL) *out = expand_elementwise(g, op, in);
-    break;
-  case OP_CONSTANT: *out = expand_constant(x, op); break;
-  case OP_IOTA: *out = graph_iota(g, op->results[0].type, op->dim); break;
-  case OP_BROADCAST_IN_DIM: *out = expand_broadcast(g, op, in); break;
-  case OP_RESHAPE: *out = graph_reshape(g, in[0], op->results[0].type); break;
-  case OP_TRANSPOSE: *out = graph_transpose(g, in[0], op->dims.items); break;
-  case OP_SLICE: *out = expand_slice(g, op, in); break;
-  case OP_REVERSE: *out = expand_reverse(g, op, in); break;
-  case OP_PAD: *out = expand_pad(g, op, in); break;
-  case OP_CONCATENATE:
-    *out = graph_concat(g, in, op->num_operands, op->results[0].type, op->dim);
-    break;
-  case OP_DYNAMIC_SLICE: *out = expand_dynamic_slice(g, op, in); break;
-  case OP_DYNAMIC_UPDATE_SLICE: *out = expand_dynamic_update_slice(g, in); break;
-  case OP_GATHER: *out = expand_gather(g, op, in); break;
-  case OP_DOT_GENERAL: *out = expand_dot(g, op, in); break;
-  case OP_CONVOLUTION: *out = expand_convolution(g, op, in); break;
-  case OP_TOP_K: expand_top_k(g, op, in, out); break;
-  case OP_OPTIMIZATION_BARRIER:
-    for (int i = 0; i < op->num_operands; i++) out[i] = in[i];
-    break;
-  case OP_SCATTER: return expand_scatter(x, op, in, out);
-  case OP_REDUCE: return expand_reduce(x, op, in, out);
-  case OP_REDUCE_WINDOW: return expand_reduce_window(x, op, in, out);
-  case OP_SELECT_AND_SCATTER: return expand_select_and_scatter(x, op, in, out);
-  case OP_SORT:
-    return expand_sort(x, op, in, out);
-    IR_EXTERN_OPS(OP_CASE_LABEL) expand_extern(x, op, in, out);
-    break;
-  case OP_CALL: return expand_function(x, op->callee, in, out);
-  case OP_WHILE: return expand_while(x, op, in, out);
-  case OP_IF:
-  case OP_CASE: return expand_branch(x, op, in, out);
-  }
-  return KILN_OK;
-}
-
 static kiln_status refuse(const expander *x, const ir_op *op, const char *reason) {
   return FAIL(x->err, KILN_UNSUPPORTED, "line %u, column %u: cannot compile %s: %s",
               op->location.line, op->location.column, op_name(op->code), reason);
 }
 
-static bool is_scalar_code(const node *n) {
-  return n->elements == 1 && (n->kind == NODE_MAP || n->kind == NODE_FORMAL || keeps_order(n));
+static legal spread(graph *g, legal v, kiln_type type) {
+  EACH_PART(v, graph_broadcast(g, part, type));
+  return v;
 }
 
-/* Checks the nodes that `op` made, which are those from `first` on. */
-static kiln_status check_nodes(const expander *x, const ir_op *op, size_t first) {
-  const graph *g = x->graph;
-  if (g->too_large) return refuse(x, op, "it would take more than 2^56 steps");
-  for (size_t i = first; x->in_combiner && i < g->nodes.count; i++) {
-    const node *n = g->nodes.items[i];
-    if (n->results || (n->in_combiner && !is_scalar_code(n)))
-      return refuse(x, op, "the region of a reduction, scatter or sort may only work on scalars");
+static legal expand_constant(const expander *x, const ir_op *op) {
+  graph *g = x->graph;
+  kiln_type type = op->results[0].type;
+  kiln_type held = memory_type(g, op->constant.is_splat ? scalar_type(type.dtype) : type);
+  bool is_opaque = g->keeps_constants && !x->in_combiner;
+  node *memory = (is_opaque ? graph_opaque : graph_constant)(g, held, op->constant.data);
+  legal constant = legal_from_memory(g, memory, type.dtype);
+  return op->constant.is_splat ? spread(g, constant, type) : constant;
+}
+
+static legal expand_iota(graph *g, const ir_op *op) {
+  kiln_type type = op->results[0].type;
+  kiln_dtype counter = type.dims[op->dim] <= INT32_MAX ? KILN_I32 : KILN_I64;
+  if (holder_of(type.dtype) == type.dtype) counter = type.dtype;
+  return legal_convert(g, legal_of(graph_iota(g, with_dtype(type, counter), op->dim)), type.dtype);
+}
+
+static legal expand_elementwise(graph *g, const ir_op *op, const legal *in) {
+  kiln_type type = op->results[0].type;
+  if (op->code == OP_BITCAST_CONVERT) return legal_bitcast(g, in[0], type);
+  legal operands[3] = {0};
+  for (int i = 0; i < op->num_operands; i++)
+    operands[i] = legal_type(in[i]).rank == type.rank ? in[i] : spread(g, in[i], type);
+  return legal_map(g, &op->scalar, operands);
+}
+
+/* Moving elements treats every part alike. Indices have one part, which serves for all. */
+static void move(graph *g, const ir_op *op, node *(*how)(graph *, const ir_op *, node *const *),
+                 const legal *in, legal *out) {
+  node **parts = NEW_ARRAY(g->arena, node *, op->num_operands);
+  for (int p = 0; p < count_parts(out->dtype); p++) {
+    for (int i = 0; i < op->num_operands; i++) parts[i] = in[i].parts[p % count_parts(in[i].dtype)];
+    out->parts[p] = how(g, op, parts);
+  }
+}
+
+static kiln_status expand_function(const expander *caller, const ir_function *function,
+                                   node *const *arguments, node **results) {
+  expander callee = *caller;
+  callee.values = NEW_ARRAY(caller->graph->arena, legal, function->num_values);
+  return expand_region(&callee, &function->body, arguments, results);
+}
+
+static kiln_status expand_call(expander *x, const ir_op *op, const legal *in, legal *out) {
+  node **results = NEW_ARRAY(x->graph->arena, node *, count_yielded_parts(&op->callee->body));
+  TRY(expand_function(x, op->callee, list_parts(x->graph, in, op->num_operands).items, results));
+  take_parts(out, op->num_results, results);
+  return KILN_OK;
+}
+
+static kiln_status expand_map(expander *x, const ir_op *op, const legal *in, legal *out) {
+  combiner c;
+  TRY(expand_combiner(x, &op->regions[0], &c));
+  return apply_combiner(x, &c, list_parts(x->graph, in, op->num_operands).items, out->parts);
+}
+
+static kiln_status expand_op(expander *x, const ir_op *op, const legal *in, legal *out) {
+  graph *g = x->graph;
+  switch (op->code) {
+    IR_ELEMENTWISE_OPS(OP_CASE_LABEL) *out = expand_elementwise(g, op, in);
+    break;
+  case OP_CONSTANT: *out = expand_constant(x, op); break;
+  case OP_IOTA: *out = expand_iota(g, op); break;
+  case OP_GET_DIMENSION_SIZE:
+    *out = legal_of(graph_integer(g, op->results[0].type, legal_type(in[0]).dims[op->dim]));
+    break;
+  case OP_BROADCAST_IN_DIM: move(g, op, expand_broadcast, in, out); break;
+  case OP_CONCATENATE: move(g, op, expand_concatenate, in, out); break;
+  case OP_DYNAMIC_SLICE: move(g, op, expand_dynamic_slice, in, out); break;
+  case OP_DYNAMIC_UPDATE_SLICE: move(g, op, expand_dynamic_update_slice, in, out); break;
+  case OP_GATHER: move(g, op, expand_gather, in, out); break;
+  case OP_PAD: move(g, op, expand_pad, in, out); break;
+  case OP_RESHAPE: move(g, op, expand_reshape, in, out); break;
+  case OP_REVERSE: move(g, op, expand_reverse, in, out); break;
+  case OP_SLICE: move(g, op, expand_slice, in, out); break;
+  case OP_TRANSPOSE: move(g, op, expand_transpose, in, out); break;
+  case OP_DOT_GENERAL: *out = legal_dot(g, &op->dot, in[0], in[1], out->dtype); break;
+  case OP_CONVOLUTION: *out = expand_convolution(g, op, in); break;
+  case OP_FFT: *out = expand_fft(g, op, in); break;
+  case OP_CHOLESKY: *out = expand_cholesky(g, op, in); break;
+  case OP_TRIANGULAR_SOLVE: *out = expand_triangular_solve(g, op, in); break;
+  case OP_RNG: *out = expand_rng(x, op, in); break;
+  case OP_RNG_BIT_GENERATOR: expand_rng_bit_generator(g, op, in, out); break;
+  case OP_TOP_K: expand_top_k(g, op, in, out); break;
+  case OP_OPTIMIZATION_BARRIER:
+    for (int i = 0; i < op->num_operands; i++) out[i] = in[i];
+    break;
+    IR_EXTERN_OPS(OP_CASE_LABEL) expand_extern(x, op, in, out);
+    break;
+  case OP_MAP: return expand_map(x, op, in, out);
+  case OP_SCATTER: return expand_scatter(x, op, in, out);
+  case OP_REDUCE: return expand_reduce(x, op, in, out);
+  case OP_REDUCE_WINDOW: return expand_reduce_window(x, op, in, out);
+  case OP_SELECT_AND_SCATTER: return expand_select_and_scatter(x, op, in, out);
+  case OP_SORT: return expand_sort(x, op, in, out);
+  case OP_CALL: return expand_call(x, op, in, out);
+  case OP_WHILE: return expand_while(x, op, in, out);
+  case OP_IF:
+  case OP_CASE:
+    return expand_branch(x, op, in, out);
+    IR_TRANSIENT_OPS(OP_CASE_LABEL)
+    return refuse(x, op, "shapes must be refined and such ops decomposed first");
   }
   return KILN_OK;
 }
 
+/* Whether the op need not run at all. Control flow must, since a loop may not end. */
+static bool yields_nothing(const ir_op *op) {
+  bool is_control = op->code == OP_WHILE || op->code == OP_IF || op->code == OP_CASE ||
+                    op->code == OP_CALL || op->has_effects;
+  for (int i = 0; i < op->num_results; i++)
+    if (type_elements(op->results[i].type)) return false;
+  return !is_control;
+}
+
+static void bind(expander *x, const ir_value *name, legal v) {
+  x->values[name->id] = type_elements(name->type) ? v : legal_zeros(x->graph, name->type);
+}
+
 static kiln_status expand_and_bind(expander *x, const ir_op *op) {
   graph *g = x->graph;
-  if (!*x->ops_left) return refuse(x, op, "too many ops, with calls inlined");
+  if (!*x->ops_left || g->nodes.count > 4 * (size_t)MAX_EXPANDED_OPS)
+    return refuse(x, op, "too many ops, with calls inlined");
   --*x->ops_left;
-  node **in = NEW_ARRAY(g->arena, node *, op->num_operands + op->num_results);
-  node **out = in + op->num_operands;
+  legal *in = NEW_ARRAY(g->arena, legal, op->num_operands + op->num_results);
+  legal *out = in + op->num_operands;
   for (int i = 0; i < op->num_operands; i++) in[i] = x->values[op->operands[i]->id];
-  size_t first = g->nodes.count;
-  TRY(expand_op(x, op, in, out));
-  for (int i = 0; i < op->num_results; i++) {
-    const ir_value *result = &op->results[i];
-    x->values[result->id] = type_elements(result->type) ? out[i] : graph_splat(g, result->type, 0);
-  }
-  return check_nodes(x, op, first);
+  for (int i = 0; i < op->num_results; i++) out[i].dtype = op->results[i].type.dtype;
+  if (!yields_nothing(op)) TRY(expand_op(x, op, in, out));
+  for (int i = 0; i < op->num_results; i++) bind(x, &op->results[i], out[i]);
+  return g->too_large ? refuse(x, op, "it would take more than 2^56 steps") : KILN_OK;
+}
+
+int count_yielded_parts(const ir_region *region) {
+  int count = 0;
+  for (int i = 0; i < region->num_yields; i++) count += count_parts(region->yields[i]->type.dtype);
+  return count;
 }
 
 kiln_status expand_region(expander *x, const ir_region *region, node *const *arguments,
                           node **yields) {
   for (int i = 0; i < region->num_arguments; i++) {
-    const ir_value *argument = &region->arguments[i];
-    x->values[argument->id] =
-        arguments[i]->elements ? arguments[i] : graph_splat(x->graph, argument->type, 0);
+    legal argument = {.dtype = region->arguments[i].type.dtype};
+    take_parts(&argument, 1, arguments);
+    arguments += count_parts(argument.dtype);
+    bind(x, &region->arguments[i], argument);
   }
   for (int i = 0; i < region->num_ops; i++) TRY(expand_and_bind(x, region->ops[i]));
-  for (int i = 0; i < region->num_yields; i++) yields[i] = x->values[region->yields[i]->id];
+  for (int i = 0; i < region->num_yields; i++) {
+    legal yield = x->values[region->yields[i]->id];
+    for (int p = 0; p < count_parts(yield.dtype); p++) *yields++ = yield.parts[p];
+  }
   return KILN_OK;
 }
 
-kiln_status expand_combiner(expander *x, const ir_region *region, node **combined) {
-  node **formals = NEW_ARRAY(x->graph->arena, node *, region->num_arguments);
-  for (int i = 0; i < region->num_arguments; i++)
-    formals[i] = graph_formal(x->graph, region->arguments[i].type.dtype, i);
-  size_t ops_left = MAX_COMBINER_OPS;
-  expander inner = *x;
-  inner.in_combiner = true;
-  if (!x->in_combiner) inner.ops_left = &ops_left;
-  return expand_region(&inner, region, formals, combined);
-}
-
-kiln_status expand_fold(expander *x, const ir_region *region, node *const *inputs,
-                        node *const *inits, fold *out) {
-  graph *g = x->graph;
-  int count = region->num_yields;
-  *out = (fold){count, NEW_ARRAY(g->arena, node *, count), NEW_ARRAY(g->arena, node *, count),
-                NEW_ARRAY(g->arena, node *, count)};
-  for (int i = 0; i < count; i++) {
-    out->inputs[i] = graph_convert(g, inputs[i], region->arguments[i].type.dtype);
-    out->inits[i] = graph_convert(g, inits[i], region->arguments[i].type.dtype);
+static part_list expand_arguments(graph *g, const ir_region *body) {
+  g->num_arguments = body->num_arguments;
+  g->arguments = NEW_ARRAY(g->arena, node *, body->num_arguments);
+  legal *arguments = NEW_ARRAY(g->arena, legal, body->num_arguments);
+  for (int i = 0; i < body->num_arguments; i++) {
+    kiln_type type = body->arguments[i].type;
+    g->arguments[i] =
+        graph_add(g, &(node){.kind = NODE_ARGUMENT, .type = memory_type(g, type), .value = i});
+    arguments[i] = legal_from_memory(g, g->arguments[i], type.dtype);
   }
-  return expand_combiner(x, region, out->combined);
+  return list_parts(g, arguments, body->num_arguments);
 }
 
 typedef struct entry_job {
@@ -161,19 +199,19 @@ typedef struct entry_job {
 static kiln_status expand_whole(void *state, kiln_error *err) {
   entry_job *job = state;
   graph *g = job->graph;
-  const ir_function *entry = job->entry;
+  const ir_region *body = &job->entry->body;
   index_externs(g->arena, &job->externs);
-  const ir_region *body = &entry->body;
-  g->num_arguments = body->num_arguments;
-  g->arguments = NEW_ARRAY(g->arena, node *, body->num_arguments);
-  for (int i = 0; i < body->num_arguments; i++)
-    g->arguments[i] =
-        graph_add(g, &(node){.kind = NODE_ARGUMENT, .type = body->arguments[i].type, .value = i});
   size_t ops_left = MAX_EXPANDED_OPS;
-  node **results = NEW_ARRAY(g->arena, node *, body->num_yields);
-  TRY(expand_function(
-      &(expander){.graph = g, .ops_left = &ops_left, .externs = &job->externs, .err = err}, entry,
-      g->arguments, results));
+  expander x = {.graph = g,
+                .values = NEW_ARRAY(g->arena, legal, job->entry->num_values),
+                .ops_left = &ops_left,
+                .externs = &job->externs,
+                .trip = graph_splat(g, scalar_type(KILN_U64), 0),
+                .err = err};
+  node **results = NEW_ARRAY(g->arena, node *, count_yielded_parts(body));
+  TRY(expand_region(&x, body, expand_arguments(g, body).items, results));
+  for (int i = 0; i < body->num_yields; i++)
+    results[i] = legal_to_memory(g, x.values[body->yields[i]->id]);
   graph_leave(g, results, body->num_yields);
   return KILN_OK;
 }

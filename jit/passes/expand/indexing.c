@@ -1,7 +1,7 @@
 /* Ops that address a tensor by data. Each start index becomes a shift of one axis: a tensor with
  * the shape of the elements that are moved, which fusion then treats like any other operand. */
 #include "base/numbers.h"
-#include "jit/passes/expand/expand.h"
+#include "jit/passes/expand/expander.h"
 
 typedef struct addressing {
   axis_map axes[MAX_DIMS];
@@ -39,11 +39,11 @@ node *expand_dynamic_slice(graph *g, const ir_op *op, node *const *in) {
   return graph_shifted_view(g, in[0], op->results[0].type, a.axes, a.shifts, a.num_shifts);
 }
 
-node *expand_dynamic_update_slice(graph *g, node *const *in) {
+node *expand_dynamic_update_slice(graph *g, const ir_op *op, node *const *in) {
   node *base = in[0], *update = in[1], *result = NULL;
   if (update->elements == base->elements) return update;
   addressing a;
-  address_box(g, &a, base->type, update->type, in + 2);
+  address_box(g, &a, op->results[0].type, update->type, in + 2);
   node *replace = graph_formal(g, base->type.dtype, 1);
   graph_scatter(g, &(fold){1, &update, &base, &replace}, a.axes, a.shifts, a.num_shifts, &result);
   return result;
@@ -91,12 +91,15 @@ node *expand_gather(graph *g, const ir_op *op, node *const *in) {
   return graph_shifted_view(g, in[0], op->results[0].type, a.axes, a.shifts, a.num_shifts);
 }
 
-kiln_status expand_scatter(expander *x, const ir_op *op, node *const *in, node **out) {
-  node *indices = in[op->num_results], *const *updates = in + op->num_results + 1;
-  fold f;
-  TRY(expand_fold(x, &op->regions[0], updates, in, &f));
+kiln_status expand_scatter(expander *x, const ir_op *op, const legal *in, legal *out) {
+  graph *g = x->graph;
+  combiner c;
+  TRY(expand_combiner(x, &op->regions[0], &c));
+  fold f = fold_by(g, &c, in + op->num_results + 1, in);
   addressing a;
-  address_by_indices(x->graph, op, in[0]->type, indices, updates[0]->type, &a);
-  graph_scatter(x->graph, &f, a.axes, a.shifts, a.num_shifts, out);
+  address_by_indices(g, op, f.inits[0]->type, in[op->num_results].parts[0], f.inputs[0]->type, &a);
+  node **results = NEW_ARRAY(g->arena, node *, f.count);
+  TRY(scatter_by(x, &c, &f, a.axes, a.shifts, a.num_shifts, results));
+  take_parts(out, op->num_results, results);
   return KILN_OK;
 }

@@ -3,13 +3,14 @@
  * Nearly every comparator orders by keys that it computes from each side alone. Those keys become
  * unsigned integers for a radix sort. Any other comparator drives a sorting network. */
 #include "base/numbers.h"
-#include "jit/passes/expand/expand.h"
+#include "jit/passes/expand/expander.h"
 
-/* A comparator's formal 2i is operand i on the left, and 2i + 1 is the same on the right. */
+/* The comparator takes each operand on the left and then on the right, each with all its parts. */
 typedef struct sorting {
   graph *graph;
   int count;
-  node **operands; /* with the sorted dimension last */
+  node **operands; /* their parts, with the sorted dimension last */
+  int *formals[2]; /* the number of each part's formal on the left, and on the right */
 } sorting;
 
 static node *permute(graph *g, node *values, node *positions) {
@@ -20,13 +21,17 @@ static node *permute(graph *g, node *values, node *positions) {
   return graph_shifted_view(g, values, positions->type, axes, &positions, 1);
 }
 
-static node *apply_to_sides(const sorting *s, node *body, node *const *left, node *const *right) {
+static node **pair_sides(const sorting *s, node *const *left, node *const *right) {
   node **actuals = NEW_ARRAY(s->graph->arena, node *, 2 * (size_t)s->count);
-  for (size_t i = 0; i < (size_t)s->count; i++) {
-    actuals[2 * i] = left[i];
-    actuals[2 * i + 1] = right[i];
+  for (int i = 0; i < s->count; i++) {
+    actuals[s->formals[0][i]] = left[i];
+    actuals[s->formals[1][i]] = right[i];
   }
-  return graph_apply(s->graph, body, actuals);
+  return actuals;
+}
+
+static node *apply_to_sides(const sorting *s, node *body, node *const *left, node *const *right) {
+  return graph_apply(s->graph, body, pair_sides(s, left, right));
 }
 
 /* An unsigned integer that orders as `key` does. */
@@ -72,7 +77,7 @@ static node *key_of_test(const sorting *s, const node *test) {
   for (int side = 0; side < 2; side++) {
     sides[side] = NEW_ARRAY(g->arena, node *, s->count);
     for (int i = 0; i < s->count; i++)
-      sides[side][i] = graph_formal(g, s->operands[i]->type.dtype, 2 * i + side);
+      sides[side][i] = graph_formal(g, s->operands[i]->type.dtype, s->formals[side][i]);
   }
   for (int side = 0; side < 2; side++) {
     node *key = test->operands[side], *other = test->operands[!side];
@@ -115,8 +120,10 @@ static node *network_masks(graph *g, int64_t length) {
   return graph_constant(g, (kiln_type){KILN_I32, 1, &(int64_t){(int64_t)masks.count}}, masks.items);
 }
 
-static node *network_round(const sorting *s, node *comparator, node *order, node *mask) {
+static kiln_status network_round(expander *x, const sorting *s, const combiner *comparator,
+                                 node *mask, node **state) {
   graph *g = s->graph;
+  node *order = *state;
   kiln_type type = order->type;
   node *here = graph_iota(g, type, type.rank - 1), *there = graph_binary(g, OP_XOR, here, mask);
   node *first = permute(g, order, graph_binary(g, OP_MINIMUM, here, there));
@@ -127,56 +134,70 @@ static node *network_round(const sorting *s, node *comparator, node *order, node
     firsts[i] = permute(g, s->operands[i], first);
     seconds[i] = permute(g, s->operands[i], second);
   }
-  node *in_order = apply_to_sides(s, comparator, firsts, seconds);
-  node *inverted = apply_to_sides(s, comparator, seconds, firsts);
+  node *in_order = NULL, *inverted = NULL;
+  TRY(apply_combiner(x, comparator, pair_sides(s, firsts, seconds), &in_order));
+  TRY(apply_combiner(x, comparator, pair_sides(s, seconds, firsts), &inverted));
   /* Ties go by original position, which makes the network stable. */
   node *swap = graph_select(g, graph_compare(g, CMP_EQ, in_order, inverted),
                             graph_compare(g, CMP_LT, second, first), inverted);
   node *paired =
       graph_compare(g, CMP_LE, there, graph_integer(g, type, type.dims[type.rank - 1] - 1));
-  return graph_select(g, graph_binary(g, OP_AND, paired, swap), permute(g, order, there), order);
-}
-
-static node *order_by_network(const sorting *s, node *comparator) {
-  graph *g = s->graph;
-  kiln_type type = with_dtype(s->operands[0]->type, KILN_I32), counter = scalar_type(KILN_I32);
-  node *masks = network_masks(g, type.dims[type.rank - 1]);
-  node *inits[] = {graph_splat(g, scalar_type(KILN_BOOL), true), graph_splat(g, counter, 0),
-                   graph_iota(g, type, type.rank - 1)};
-  scope *body = graph_enter_loop(g, inits, COUNT_OF(inits));
-  node *round = body->carries[1];
-  node *mask = graph_broadcast(g, permute(g, masks, round), type);
-  node *order = network_round(s, comparator, body->carries[2], mask);
-  round = graph_binary(g, OP_ADD, round, graph_integer(g, counter, 1));
-  node *more = graph_compare(g, CMP_LT, round, graph_integer(g, counter, masks->elements));
-  graph_leave(g, (node *[]){more, round, order}, COUNT_OF(inits));
-  node *loop = graph_loop(g, body, inits);
-  loop->has_effects = false;
-  return loop->results[2];
-}
-
-kiln_status expand_sort(expander *x, const ir_op *op, node *const *in, node **out) {
-  graph *g = x->graph;
-  int last = in[0]->type.rank - 1;
-  int64_t length = in[0]->type.dims[op->dim];
-  for (int i = 0; i < op->num_operands; i++) out[i] = in[i];
-  if (length < 2 || !in[0]->elements) return KILN_OK;
-  if (length > INT32_MAX)
-    return FAIL(x->err, KILN_UNSUPPORTED, "cannot sort a dimension of 2^31 elements or more");
-  int64_t exchange[MAX_DIMS];
-  for (int d = 0; d <= last; d++) exchange[d] = d == op->dim ? last : d == last ? op->dim : d;
-  for (int i = 0; i < op->num_operands; i++) out[i] = graph_transpose(g, in[i], exchange);
-  node *comparator = NULL;
-  TRY(expand_combiner(x, &op->regions[0], &comparator));
-  sorting s = {g, op->num_operands, out};
-  node *order = order_by_keys(&s, comparator);
-  if (!order) order = order_by_network(&s, comparator);
-  for (int i = 0; i < op->num_operands; i++)
-    out[i] = graph_transpose(g, permute(g, out[i], order), exchange);
+  *state = graph_select(g, graph_binary(g, OP_AND, paired, swap), permute(g, order, there), order);
   return KILN_OK;
 }
 
-void expand_top_k(graph *g, const ir_op *op, node *const *in, node **out) {
-  out[1] = first_in_order(g, radix_key(g, in[0], true, true), op->results[1].type);
-  out[0] = permute(g, in[0], out[1]);
+static kiln_status order_by_network(expander *x, const sorting *s, const combiner *comparator,
+                                    node **order) {
+  graph *g = s->graph;
+  kiln_type type = with_dtype(s->operands[0]->type, KILN_I32);
+  node *masks = network_masks(g, type.dims[type.rank - 1]);
+  *order = graph_iota(g, type, type.rank - 1);
+  counted_loop rounds = begin_counted_loop(g, masks->elements, order, 1);
+  node *mask = graph_broadcast(g, permute(g, masks, rounds.index), type);
+  TRY(network_round(x, s, comparator, mask, rounds.state));
+  end_counted_loop(g, &rounds);
+  *order = rounds.state[0];
+  return KILN_OK;
+}
+
+static sorting start_sorting(graph *g, const legal *in, int count, const int64_t *exchange) {
+  part_list parts = list_parts(g, in, count);
+  sorting s = {g,
+               parts.count,
+               parts.items,
+               {NEW_ARRAY(g->arena, int, parts.count), NEW_ARRAY(g->arena, int, parts.count)}};
+  for (int i = 0, next = 0; i < count; i++)
+    for (int p = 0, width = count_parts(in[i].dtype); p < width; p++, next++) {
+      s.operands[next] = graph_transpose(g, in[i].parts[p], exchange);
+      s.formals[0][next] = 2 * next - p;
+      s.formals[1][next] = 2 * next - p + width;
+    }
+  return s;
+}
+
+kiln_status expand_sort(expander *x, const ir_op *op, const legal *in, legal *out) {
+  graph *g = x->graph;
+  kiln_type type = legal_type(in[0]);
+  int last = type.rank - 1;
+  for (int i = 0; i < op->num_operands; i++) out[i] = in[i];
+  if (type.dims[op->dim] < 2 || !type_elements(type)) return KILN_OK;
+  if (type.dims[op->dim] > INT32_MAX)
+    return FAIL(x->err, KILN_UNSUPPORTED, "cannot sort a dimension of 2^31 elements or more");
+  int64_t exchange[MAX_DIMS];
+  for (int d = 0; d <= last; d++) exchange[d] = d == op->dim ? last : d == last ? op->dim : d;
+  sorting s = start_sorting(g, in, op->num_operands, exchange);
+  combiner comparator;
+  TRY(expand_combiner(x, &op->regions[0], &comparator));
+  node *order = comparator.combined ? order_by_keys(&s, comparator.combined[0]) : NULL;
+  if (!order) TRY(order_by_network(x, &s, &comparator, &order));
+  for (int i = 0; i < s.count; i++)
+    s.operands[i] = graph_transpose(g, permute(g, s.operands[i], order), exchange);
+  take_parts(out, op->num_results, s.operands);
+  return KILN_OK;
+}
+
+void expand_top_k(graph *g, const ir_op *op, const legal *in, legal *out) {
+  node *keys = radix_key(g, total_order_of(g, in[0]), true, true);
+  out[1].parts[0] = first_in_order(g, keys, op->results[1].type);
+  out[0].parts[0] = permute(g, in[0].parts[0], out[1].parts[0]);
 }

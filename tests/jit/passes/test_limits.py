@@ -1,28 +1,9 @@
 """Valid programs at the edges: those that the compiler refuses, and those that strain floats."""
 
-from itertools import pairwise
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-
-
-def reduction_by(body):
-    return f"""func.func @main(%x: tensor<8xf32>, %zero: tensor<f32>) -> tensor<f32> {{
-      %total = "stablehlo.reduce"(%x, %zero) ({{
-      ^bb0(%a: tensor<f32>, %b: tensor<f32>):
-        {body}
-        stablehlo.return %sum : tensor<f32>
-      }}) {{dimensions = array<i64: 0>}} : (tensor<8xf32>, tensor<f32>) -> tensor<f32>
-      return %total : tensor<f32> }}"""
-
-
-def test_an_endless_combiner_is_refused(kiln):
-    names = ["%a", *(f"%v{i}" for i in range(3000)), "%sum"]
-    lines = (f"{new} = stablehlo.add {old}, %b : tensor<f32>" for old, new in pairwise(names))
-    program = reduction_by("\n".join(lines))
-    assert "too many ops" in kiln("compile", "-", input=program, status=1).stderr
 
 
 def test_an_astronomical_product_is_refused(kiln):
@@ -34,16 +15,6 @@ def test_an_astronomical_product_is_refused(kiln):
     message = kiln("compile", "-", input=program, status=1).stderr
     assert "line 2" in message
     assert "stablehlo.dot_general" in message
-
-
-def test_a_reduction_inside_a_combiner_is_refused_by_name(kiln):
-    program = reduction_by("""
-        %many = stablehlo.broadcast_in_dim %b, dims = [] : (tensor<f32>) -> tensor<9xf32>
-        %sum = stablehlo.reduce(%many init: %a) applies stablehlo.add across dimensions = [0]
-            : (tensor<9xf32>, tensor<f32>) -> tensor<f32>""")
-    message = kiln("compile", "-", input=program, status=1).stderr
-    assert "stablehlo.broadcast_in_dim" in message
-    assert "only work on scalars" in message
 
 
 @pytest.fixture

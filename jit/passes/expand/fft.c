@@ -1,0 +1,288 @@
+/* Fourier transforms, along one dimension at a time, of signals laid out as [part, outer, n,
+ * inner]. A real signal has one part, and a complex one two.
+ *
+ * n is split into a few large radices, as in Cooley and Tukey's method. The short transforms of one
+ * radix are together one real product of matrices. That is several times the arithmetic of
+ * butterflies, but it runs at the machine's peak and takes two kernels for every five bits of n. A
+ * length with a large prime factor becomes a convolution of a better length, as Bluestein showed.
+ */
+#include <math.h>
+
+#include "base/numbers.h"
+#include "jit/passes/expand/arithmetic.h"
+#include "jit/passes/expand/expander.h"
+
+enum { PART, OUTER, LENGTH, INNER };
+
+enum {
+  BEST_RADIX = 32,
+  LARGEST_PRIME_RADIX = 251, /* past this, a convolution is cheaper */
+  MAX_RADICES = 48,
+  LARGE_TABLE = 1 << 16, /* of roots; two small tables then stand for it */
+};
+
+typedef struct fourier {
+  graph *graph;
+  kiln_dtype dtype;
+  int sign; /* of the exponent */
+} fourier;
+
+static int64_t extent(const node *signal, int dim) {
+  return signal->type.dims[dim];
+}
+
+/* Tables of roots of unity. */
+
+typedef struct root {
+  double re, im;
+} root;
+
+/* exp(sign 2 pi i k / n). Angles go from the nearest axis, so the axes themselves are exact. */
+static root root_of_unity(const fourier *f, int64_t k, int64_t n) {
+  int64_t quarters = (8 * (k % n) + n) / (2 * n);
+  double angle = M_PI_2 * ((double)(4 * (k % n) - quarters * n) / (double)n);
+  root w = {cos(angle), sin(angle)};
+  while (quarters--) w = (root){0 - w.im, w.re};
+  return (root){w.re, f->sign < 0 ? 0 - w.im : w.im};
+}
+
+static void *new_table(const fourier *f, kiln_type type) {
+  return arena_alloc(f->graph->arena, (size_t)type_elements(type), kiln_dtype_size(f->dtype));
+}
+
+static void set_entry(const fourier *f, void *entries, int64_t index, double number) {
+  scalar_store(f->dtype, entries, index, scalar_from_double(f->dtype, number));
+}
+
+static node *finish_table(const fourier *f, kiln_type type, const void *entries) {
+  return graph_constant(f->graph, with_dtype(type, f->dtype), entries);
+}
+
+/* [result's part, operand's part, q, k]: the real matrix that transforms `radix` points. */
+static node *transform_matrix(const fourier *f, int64_t radix) {
+  kiln_type type = SIZES(2, 2, radix, radix);
+  void *entries = new_table(f, type);
+  for (int64_t i = 0, size = radix * radix; i < size; i++) {
+    root w = root_of_unity(f, i / radix * (i % radix), radix);
+    double blocks[] = {w.re, 0 - w.im, w.im, w.re};
+    for (int block = 0; block < 4; block++) set_entry(f, entries, block * size + i, blocks[block]);
+  }
+  return finish_table(f, type, entries);
+}
+
+/* [part, k, j]: the n-th root of unity to the power k j. */
+static node *twiddle_table(const fourier *f, int64_t rows, int64_t columns, int64_t n) {
+  kiln_type type = SIZES(2, rows, columns);
+  void *entries = new_table(f, type);
+  for (int64_t i = 0, size = rows * columns; i < size; i++) {
+    root w = root_of_unity(f, i / columns * (i % columns), n);
+    set_entry(f, entries, i, w.re);
+    set_entry(f, entries, size + i, w.im);
+  }
+  return finish_table(f, type, entries);
+}
+
+/* [part, 1, j, 1]: the 2n-th root of unity to the power j^2. */
+static node *chirp_table(const fourier *f, int64_t n) {
+  kiln_type type = SIZES(2, 1, n, 1);
+  void *entries = new_table(f, type);
+  for (int64_t j = 0, square = 0; j < n; square = (square + 2 * j++ + 1) % (2 * n)) {
+    root w = root_of_unity(f, square, 2 * n);
+    set_entry(f, entries, j, w.re);
+    set_entry(f, entries, n + j, w.im);
+  }
+  return finish_table(f, type, entries);
+}
+
+/* Arithmetic on signals. */
+
+static node *with_both_parts(graph *g, node *x) {
+  shape both = shape_of(x->type);
+  both.dims[PART] = 2;
+  axis_map axes[MAX_DIMS];
+  for (int d = 0; d < both.rank; d++) axes[d] = axis_from(d);
+  return graph_pad(g, x, graph_splat(g, scalar_type(x->type.dtype), 0), shape_type(&both, 0), axes);
+}
+
+/* -1 in the real part of a signal like `x`, and 1 in the imaginary. */
+static node *part_signs(graph *g, const node *x) {
+  node *signs = sub(g, mul(g, graph_iota(g, with_dtype(SIZES(2), x->type.dtype), 0), 2), 1);
+  return graph_view(g, signs, x->type, (axis_map[]){axis_from(PART)});
+}
+
+static node *conjugated(graph *g, node *x) {
+  return negative(g, mul(g, x, part_signs(g, x)));
+}
+
+/* The complex product of `x` and `factors`, whose dimensions are those of `x` or else one. */
+static node *rotated(graph *g, node *x, node *factors) {
+  axis_map axes[MAX_DIMS] = {0};
+  for (int d = 1; d < x->type.rank; d++)
+    if (extent(factors, d) > 1) axes[d] = axis_from(d);
+  node *re = graph_view(g, factors, x->type, axes);
+  axes[PART].offset = 1;
+  node *im = mul(g, graph_view(g, factors, x->type, axes), part_signs(g, x));
+  return add(g, mul(g, x, re), mul(g, reverse_along(g, x, PART), im));
+}
+
+/* The transform by its definition. `parts` is 1 if only the real part is wanted. */
+static node *transform_directly(const fourier *f, node *x, int64_t parts) {
+  enum { FROM_PART = INNER + 1, FROM_POINT };
+  graph *g = f->graph;
+  int64_t n = extent(x, LENGTH);
+  kiln_type space = SIZES(parts, extent(x, OUTER), n, extent(x, INNER), extent(x, PART), n);
+  axis_map weights[] = {axis_from(PART), axis_from(FROM_PART), axis_from(FROM_POINT),
+                        axis_from(LENGTH)};
+  axis_map points[] = {axis_from(FROM_PART), axis_from(OUTER), axis_from(FROM_POINT),
+                       axis_from(INNER)};
+  node *matrix = graph_view(g, transform_matrix(f, n), space, weights);
+  return graph_sum(g, mul(g, matrix, graph_view(g, x, space, points)), 2);
+}
+
+/* Cooley and Tukey's method, by decimation in frequency. */
+
+typedef struct radices {
+  int count; /* 0 if the length has too large a prime factor */
+  int64_t items[MAX_RADICES];
+} radices;
+
+/* The least divisor of n that is at least `least`, and not past `most`; or 0. */
+static int64_t divisor_between(int64_t n, int64_t least, int64_t most) {
+  for (int64_t d = least; d <= most; d++)
+    if (n % d == 0) return d;
+  return 0;
+}
+
+/* Near-equal radices, in as few stages as the best one allows. The first is used last. */
+static radices choose_radices(int64_t n) {
+  radices r = {0};
+  do {
+    double stages = fmax(1, ceil(log((double)n) / log(BEST_RADIX) - 1e-9));
+    int64_t even = (int64_t)ceil(pow((double)n, 1 / stages) - 1e-9);
+    int64_t radix = divisor_between(n, even, BEST_RADIX);
+    for (int64_t d = even; !radix && d > 1; d--) radix = divisor_between(n, d, d);
+    if (!radix) radix = divisor_between(n, BEST_RADIX, LARGEST_PRIME_RADIX);
+    if (!radix) return (radices){0};
+    r.items[r.count++] = radix;
+    n /= radix;
+  } while (n > 1);
+  return r;
+}
+
+/* Rotates point (k, j) of a signal [part, outer, k, (j, inner)] by the root k j of their product.
+ */
+static node *twiddled(const fourier *f, node *x, int64_t m) {
+  graph *g = f->graph;
+  int64_t radix = extent(x, LENGTH), n = radix * m, inner = extent(x, INNER) / m, fine = m;
+  while (radix * fine > LARGE_TABLE && fine * fine > m)
+    fine /= divisor_between(fine, 2, LARGEST_PRIME_RADIX);
+  int64_t coarse = m / fine;
+  x = graph_reshape(g, x, SIZES(2, extent(x, OUTER), radix, coarse, fine, inner));
+  node *factors =
+      graph_reshape(g, twiddle_table(f, radix, fine, n), SIZES(2, 1, radix, 1, fine, 1));
+  if (coarse == 1) return rotated(g, x, factors);
+  node *steps = twiddle_table(f, radix, coarse, n / fine);
+  return rotated(g, rotated(g, x, factors),
+                 graph_reshape(g, steps, SIZES(2, 1, radix, coarse, 1, 1)));
+}
+
+/* The stages leave the digits of each frequency in reverse order. */
+static node *in_natural_order(graph *g, node *x, const radices *r, kiln_type type) {
+  shape digits = {r->count + 3, {type.dims[PART], type.dims[OUTER]}};
+  int64_t order[MAX_DIMS] = {PART, OUTER};
+  for (int i = 0; i < r->count; i++) {
+    digits.dims[LENGTH + i] = r->items[r->count - 1 - i];
+    order[LENGTH + i] = LENGTH + r->count - 1 - i;
+  }
+  digits.dims[digits.rank - 1] = type.dims[INNER];
+  order[digits.rank - 1] = digits.rank - 1;
+  x = graph_transpose(g, graph_reshape(g, x, shape_type(&digits, 0)), order);
+  return graph_reshape(g, x, type);
+}
+
+static node *transform_in_stages(const fourier *f, node *x, const radices *r, int64_t parts) {
+  int64_t outer = extent(x, OUTER), rest = extent(x, LENGTH), inner = extent(x, INNER);
+  kiln_type result = SIZES(parts, outer, rest, inner);
+  for (int stage = r->count; stage--; outer *= r->items[stage]) {
+    rest /= r->items[stage];
+    x = graph_reshape(f->graph, x, SIZES(extent(x, PART), outer, r->items[stage], rest * inner));
+    x = transform_directly(f, x, stage ? 2 : parts);
+    if (stage) x = twiddled(f, x, rest);
+  }
+  return in_natural_order(f->graph, x, r, result);
+}
+
+/* Bluestein's method: j k = (j^2 + k^2 - (k - j)^2) / 2. */
+
+/* The least length from `least` on that is a power of two times 4, 5, 6 or 7. */
+static int64_t good_length(int64_t least) {
+  return round_up(least, floor_pow2(least) / 4);
+}
+
+/* `x` at `offset` in a longer signal of zeros. */
+static node *placed(graph *g, node *x, int64_t offset, int64_t length) {
+  axis_map axes[] = {axis_from(PART), axis_from(OUTER), axis_from(LENGTH), axis_from(INNER)};
+  axes[LENGTH].offset = offset;
+  return graph_pad(g, x, graph_splat(g, scalar_type(x->type.dtype), 0),
+                   SIZES(2, extent(x, OUTER), length, extent(x, INNER)), axes);
+}
+
+static node *transform_by_convolution(const fourier *f, node *x, int64_t parts) {
+  graph *g = f->graph;
+  int64_t n = extent(x, LENGTH), length = good_length(2 * n - 1);
+  radices r = choose_radices(length);
+  fourier inverse = {g, f->dtype, -f->sign};
+  node *chirp = chirp_table(f, n), *taps = mul(g, conjugated(g, chirp), 1 / (double)length);
+  node *wrapped = placed(g, graph_slice(g, taps, LENGTH, n - 1, n - 1, -1), length - n + 1, length);
+  node *filter = transform_in_stages(f, add(g, placed(g, taps, 0, length), wrapped), &r, 2);
+  x = placed(g, rotated(g, with_both_parts(g, x), chirp), 0, length);
+  x = transform_in_stages(&inverse, rotated(g, transform_in_stages(f, x, &r, 2), filter), &r, 2);
+  return graph_slice(g, rotated(g, graph_slice(g, x, LENGTH, 0, n, 1), chirp), PART, 0, parts, 1);
+}
+
+/* The op. */
+
+/* Adds the frequencies that a real signal's spectrum leaves out, as they mirror the others. */
+static node *whole_spectrum(graph *g, node *half, int64_t n) {
+  int64_t missing = n - extent(half, LENGTH);
+  node *pieces[] = {half, conjugated(g, graph_slice(g, half, LENGTH, missing, missing, -1))};
+  kiln_type type = SIZES(2, extent(half, OUTER), n, extent(half, INNER));
+  return graph_concat(g, pieces, 2, with_dtype(type, half->type.dtype), LENGTH);
+}
+
+/* Transforms dimension `dim` of a tensor of the shape `s`, whose size there becomes `to`. */
+static node *transform_dim(const fourier *f, node *x, shape *s, int dim, int64_t to,
+                           int64_t parts) {
+  graph *g = f->graph;
+  int64_t outer = type_elements((kiln_type){.rank = dim, .dims = s->dims});
+  int64_t inner = type_elements(shape_type(s, 0)) / outer / s->dims[dim];
+  int64_t n = max64(s->dims[dim], to);
+  x = graph_reshape(g, x, SIZES(extent(x, PART), outer, s->dims[dim], inner));
+  if (s->dims[dim] < n) x = whole_spectrum(g, x, n);
+  s->dims[dim] = to;
+  radices r = choose_radices(n);
+  x = r.count ? transform_in_stages(f, x, &r, parts) : transform_by_convolution(f, x, parts);
+  return graph_slice(g, x, LENGTH, 0, to, 1);
+}
+
+/* A real signal's last dimension is the one that is halved, so it goes first, or last coming back.
+ */
+legal expand_fft(graph *g, const ir_op *op, const legal *in) {
+  kiln_type type = op->results[0].type;
+  bool is_inverse = op->fft.type == FFT_IFFT || op->fft.type == FFT_IRFFT;
+  fourier f = {g, dtype_part(type.dtype), is_inverse ? 1 : -1};
+  shape s = shape_of(legal_type(in[0]));
+  node *x = stack_nodes(g, in[0].parts, count_parts(in[0].dtype), PART);
+  double points = 1;
+  for (int i = 0, count = op->fft.lengths.count; i < count; i++) {
+    int dim = is_inverse ? type.rank - count + i : type.rank - 1 - i;
+    x = transform_dim(&f, x, &s, dim, type.dims[dim], i < count - 1 ? 2 : count_parts(type.dtype));
+    points *= (double)type.dims[dim];
+  }
+  legal result = {.dtype = type.dtype};
+  for (int p = 0; p < count_parts(type.dtype); p++) {
+    node *part = graph_reshape(g, unstack_node(g, x, PART, p), type);
+    result.parts[p] = is_inverse ? mul(g, part, 1 / points) : part;
+  }
+  return result;
+}

@@ -1,0 +1,116 @@
+/* Dots and convolutions. Each is the sum of a product of two views: code generation finds matrix
+ * products by that form, however the program spelled them. */
+#include "jit/passes/expand/arithmetic.h"
+#include "jit/passes/expand/expander.h"
+
+/* A sum of products of the elements of two nodes of one type. */
+typedef node *bilinear(graph *g, const void *how, node *lhs, node *rhs);
+
+/* Narrow numbers are summed wide and rounded once. A complex product is four real ones. */
+static legal multiply(graph *g, bilinear *f, const void *how, legal lhs, legal rhs,
+                      kiln_dtype result) {
+  lhs = legal_widen(g, legal_convert(g, lhs, result));
+  rhs = legal_widen(g, legal_convert(g, rhs, result));
+  node *reals = f(g, how, lhs.parts[0], rhs.parts[0]);
+  if (!dtype_is_complex(result)) return legal_convert(g, legal_of(reals), result);
+  node *re = sub(g, reals, f(g, how, lhs.parts[1], rhs.parts[1]));
+  node *mixed = f(g, how, lhs.parts[0], rhs.parts[1]);
+  return legal_complex(re, add(g, mixed, f(g, how, lhs.parts[1], rhs.parts[0])));
+}
+
+static bool is_free(int_list batch, int_list contracting, int dim) {
+  return !list_contains(batch, dim) && !list_contains(contracting, dim);
+}
+
+static void append_free_dims(shape *space, kiln_type type, int_list batch, int_list contracting) {
+  for (int d = 0; d < type.rank; d++)
+    if (is_free(batch, contracting, d)) space->dims[space->rank++] = type.dims[d];
+}
+
+static void append_dims(shape *space, kiln_type type, int_list dims) {
+  for (int i = 0; i < dims.count; i++) space->dims[space->rank++] = type.dims[dims.items[i]];
+}
+
+/* The operand as a function of [batch..., lhs free..., rhs free..., contracting...]. */
+static node *spread_operand(graph *g, node *operand, const shape *space, int_list batch,
+                            int_list contracting, int first_free) {
+  axis_map axes[MAX_DIMS];
+  for (int i = 0; i < batch.count; i++) axes[batch.items[i]] = axis_from(i);
+  for (int i = 0; i < contracting.count; i++)
+    axes[contracting.items[i]] = axis_from(space->rank - contracting.count + i);
+  for (int d = 0; d < operand->type.rank; d++)
+    if (is_free(batch, contracting, d)) axes[d] = axis_from(first_free++);
+  return graph_view(g, operand, shape_type(space, 0), axes);
+}
+
+static node *contract(graph *g, const void *how, node *lhs, node *rhs) {
+  const ir_dot *dot = how;
+  shape space = {0};
+  append_dims(&space, lhs->type, dot->lhs_batch);
+  append_free_dims(&space, lhs->type, dot->lhs_batch, dot->lhs_contracting);
+  int first_of_rhs = space.rank;
+  append_free_dims(&space, rhs->type, dot->rhs_batch, dot->rhs_contracting);
+  append_dims(&space, lhs->type, dot->lhs_contracting);
+  lhs = spread_operand(g, lhs, &space, dot->lhs_batch, dot->lhs_contracting, dot->lhs_batch.count);
+  rhs = spread_operand(g, rhs, &space, dot->rhs_batch, dot->rhs_contracting, first_of_rhs);
+  return graph_sum(g, mul(g, lhs, rhs), dot->lhs_contracting.count);
+}
+
+legal legal_dot(graph *g, const ir_dot *dot, legal lhs, legal rhs, kiln_dtype result) {
+  return multiply(g, contract, dot, lhs, rhs, result);
+}
+
+/* The output's dimensions keep their order, but the feature is split into (group, feature). */
+static int64_t output_position(const ir_convolution *c, int64_t dim) {
+  return dim + (dim >= c->output_feature);
+}
+
+static void add_group_term(axis_map *axis, const ir_convolution *c, int64_t group_size) {
+  axis->dims[1] = c->output_feature;
+  axis->scales[1] = group_size;
+}
+
+static node *convolve(graph *g, const void *how, node *input, node *filters) {
+  const ir_op *op = how;
+  const ir_convolution *c = &op->convolution;
+  kiln_type result = with_dtype(op->results[0].type, input->type.dtype), kernel = filters->type;
+  int64_t groups = c->feature_groups * c->batch_groups;
+  int64_t features = result.dims[c->output_feature] / groups;
+  shape space = {.rank = result.rank + 1};
+  for (int d = 0; d < result.rank; d++) space.dims[output_position(c, d)] = result.dims[d];
+  space.dims[c->output_feature] = groups;
+  space.dims[c->output_feature + 1] = features;
+
+  /* The summed dimensions follow in the input's order, so that it is read as it lies. */
+  int64_t summed[MAX_DIMS];
+  for (int d = 0; d < result.rank; d++) summed[d] = d == c->input_batch ? -1 : space.rank++;
+  axis_map lhs[MAX_DIMS], rhs[MAX_DIMS];
+  for (int i = 0; i < c->input_spatial.count; i++) {
+    int64_t dim = c->input_spatial.items[i], place = summed[dim];
+    int64_t size = space.dims[place] = kernel.dims[c->kernel_spatial.items[i]];
+    bool reversed = c->reversal.items[i];
+    lhs[dim] = sliding_axis(&c->window, i, output_position(c, c->output_spatial.items[i]), place);
+    rhs[c->kernel_spatial.items[i]] = (axis_map){
+        .dims = {place}, .scales = {reversed ? -1 : 1}, .offset = reversed ? size - 1 : 0};
+  }
+  space.dims[summed[c->input_feature]] = kernel.dims[c->kernel_input];
+  lhs[c->input_feature] = rhs[c->kernel_input] = axis_from(summed[c->input_feature]);
+  lhs[c->input_batch] = axis_from(output_position(c, c->output_batch));
+  rhs[c->kernel_output] = axis_from(c->output_feature + 1);
+  add_group_term(&rhs[c->kernel_output], c, features);
+  if (c->batch_groups > 1)
+    add_group_term(&lhs[c->input_batch], c, result.dims[c->output_batch]);
+  else
+    add_group_term(&lhs[c->input_feature], c, kernel.dims[c->kernel_input]);
+
+  kiln_type type = shape_type(&space, result.dtype);
+  node *padded = pad_for_window(g, input, graph_splat(g, scalar_type(result.dtype), 0), &c->window,
+                                c->input_spatial.items);
+  node *product = graph_binary(g, OP_MULTIPLY, graph_view(g, padded, type, lhs),
+                               graph_view(g, filters, type, rhs));
+  return graph_reshape(g, graph_sum(g, product, result.rank - 1), result);
+}
+
+legal expand_convolution(graph *g, const ir_op *op, const legal *in) {
+  return multiply(g, convolve, op, in[0], in[1], op->results[0].type.dtype);
+}
