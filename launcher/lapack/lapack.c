@@ -1,0 +1,253 @@
+/* Runs a routine over a batch. Each problem is copied into column-major storage and back. */
+#include "launcher/lapack/lapack.h"
+
+#include <float.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arena.h"
+#include "base/numbers.h"
+#include "launcher/lapack/routine.h"
+
+/* Past this, the workspace of an iterative routine cannot be counted in 32 bits. */
+enum { MAX_SPECTRUM = 16384 };
+
+/* Finding the routine. */
+
+static char letter_of(kiln_dtype t) {
+  switch (t) {
+  case KILN_F32: return 's';
+  case KILN_F64: return 'd';
+  case KILN_C64: return 'c';
+  case KILN_C128: return 'z';
+  default: return 0;
+  }
+}
+
+static const char *name_for(const routine *r, char letter) {
+  return letter == 's' || letter == 'd' ? r->real_name : r->complex_name;
+}
+
+typedef struct lapack_name {
+  char letter; /* 0 unless the target is "lapack_", a letter, `name` and "_ffi" */
+  char name[8];
+} lapack_name;
+
+static lapack_name name_in(const char *target) {
+  static const char prefix[] = "lapack_";
+  lapack_name found = {0};
+  if (strncmp(target, prefix, strlen(prefix)) != 0) return found;
+  target += strlen(prefix);
+  size_t length = strcspn(target, "_");
+  if (!strspn(target, "sdcz") || length > sizeof found.name || strcmp(target + length, "_ffi") != 0)
+    return found;
+  found.letter = *target;
+  memcpy(found.name, target + 1, length - 1);
+  return found;
+}
+
+/* Among versions of one call, it prefers the one that takes `arity` operands. */
+static const routine *find_routine(const char *target, size_t arity) {
+  lapack_name wanted = name_in(target);
+  const routine *found = NULL;
+  for (const routine *r = lapack_routines; r < lapack_routines + num_lapack_routines; r++) {
+    if (!r->target != (wanted.letter != 0)) continue;
+    const char *name = r->target ? r->target : name_for(r, wanted.letter);
+    bool serves = name && strcmp(name, r->target ? target : wanted.name) == 0;
+    if (serves && (!found || routine_arity(r) == arity)) found = r;
+  }
+  return found;
+}
+
+/* Setting the problem up. */
+
+typedef struct batch_job {
+  arena arena;
+  const kiln_host_call_info *call;
+  const routine *routine;
+  bound_call bound;
+  problem problem;
+} batch_job;
+
+static kiln_status read_option(batch_job *job, int i, kiln_error *err) {
+  option wanted = job->routine->options[i];
+  const char *text = kiln_host_call_attribute(job->call, wanted.name);
+  if (!text) return FAIL(err, KILN_INVALID_PROGRAM, "it lacks the attribute %s", wanted.name);
+  char *end = NULL;
+  long value = strtol(text, &end, 10);
+  bool is_true = strcmp(text, "true") == 0, is_bool = is_true || strcmp(text, "false") == 0;
+  bool is_valid =
+      is_bool || (end != text && (!*end || *end == ' ') && value >= 0 && value <= INT_MAX);
+  if (wanted.letters)
+    is_valid &= value > 0 && value <= SCHAR_MAX && strchr(wanted.letters, (int)value);
+  if (!is_valid) return FAIL(err, KILN_INVALID_PROGRAM, "its %s cannot be %s", wanted.name, text);
+  job->problem.options[i] = (int)value + is_true;
+  job->problem.letters[i] = (char)value;
+  return KILN_OK;
+}
+
+static kiln_status check_call(batch_job *job, kiln_error *err) {
+  const routine *r = job->routine;
+  problem *p = &job->problem;
+  TRY(routine_bind(r, job->call, &job->bound, err));
+  for (int i = 0; i < MAX_OPTIONS && r->options[i].name; i++) TRY(read_option(job, i, err));
+  if (r->method >= ITERATIVE && min64(p->in[0].rows, p->in[0].columns) > MAX_SPECTRUM)
+    return FAIL(err, KILN_UNSUPPORTED, "LAPACK cannot find more than %d values", MAX_SPECTRUM);
+  const char *fault = r->prepare ? r->prepare(p) : NULL;
+  return fault ? FAIL(err, KILN_INVALID_PROGRAM, "%s", fault) : KILN_OK;
+}
+
+static size_t matrix_bytes(matrix a) {
+  return (size_t)a.rows * (size_t)a.columns * kiln_dtype_size(a.dtype);
+}
+
+/* The operand that an array overwrites, or -1. */
+static int alias_of(const batch_job *job, size_t array) {
+  char kind = job->bound.kinds[array];
+  return kind >= '0' && kind <= '9' ? kind - '0' : -1;
+}
+
+/* A routine may touch one element even of an empty array. */
+static void *allocate(batch_job *job, int64_t count, kiln_dtype dtype) {
+  return arena_alloc(&job->arena, (size_t)count + 1, kiln_dtype_size(dtype));
+}
+
+static void allocate_arrays(batch_job *job) {
+  problem *p = &job->problem;
+  for (size_t i = 0; i < job->call->num_operands + job->call->num_results; i++) {
+    matrix *a = &job->bound.arrays[i];
+    int alias = alias_of(job, i);
+    a->data =
+        alias >= 0 ? p->in[alias].data : allocate(job, (int64_t)a->rows * a->columns, a->dtype);
+    if (job->bound.kinds[i] == '!') a->data = &p->info;
+  }
+  p->reals = allocate(job, p->num_reals, dtype_part(p->dtype));
+  p->integers = allocate(job, p->num_integers, KILN_I32);
+}
+
+static double real_at(matrix a, int64_t index) {
+  kiln_dtype part = dtype_part(a.dtype);
+  return scalar_to_double(part, scalar_load(part, a.data, index));
+}
+
+/* The answer is a float, which may have been rounded down. For an empty matrix, some versions of
+ * LAPACK ask for less than they then insist on. */
+static kiln_status allocate_work(batch_job *job, kiln_error *err) {
+  problem *p = &job->problem;
+  p->work = allocate(job, 1, p->dtype);
+  p->work_size = -1;
+  job->routine->solve(p);
+  double asked = real_at((matrix){.data = p->work, .dtype = p->dtype}, 0);
+  double size = fmax(ceil(asked * (1 + FLT_EPSILON)), max64(p->out[0].stride, p->out[0].columns));
+  if (!(asked >= 0 && size <= INT_MAX))
+    return FAIL(err, KILN_UNSUPPORTED, "its matrices are too large for LAPACK");
+  p->work_size = (int)size;
+  p->work = allocate(job, p->work_size, p->dtype);
+  return KILN_OK;
+}
+
+/* Solving. */
+
+static inline void transpose_elements(char *to, const char *from, size_t rows, size_t columns,
+                                      size_t size) {
+  enum { BAND = 16 }; /* of rows, so that both sides use whole cache lines */
+  for (size_t first = 0; first < rows; first += BAND)
+    for (size_t j = 0; j < columns; j++)
+      for (size_t i = first; i < rows && i < first + BAND; i++)
+        memcpy(to + (j * rows + i) * size, from + (i * columns + j) * size, size);
+}
+
+/* From row-major `rows` by `columns`. A constant size makes each copy one instruction. */
+static void transpose(void *to, const void *from, int rows, int columns, kiln_dtype dtype) {
+  switch (kiln_dtype_size(dtype)) {
+  case 4: transpose_elements(to, from, rows, columns, 4); break;
+  case 8: transpose_elements(to, from, rows, columns, 8); break;
+  default: transpose_elements(to, from, rows, columns, 16); break;
+  }
+}
+
+/* A complex number counts by its modulus, which is how LAPACK scales it. */
+static bool is_finite(matrix a, char triangle) {
+  double largest = dtype_part(a.dtype) == KILN_F32 ? FLT_MAX : DBL_MAX;
+  for (int j = 0; j < a.columns; j++)
+    for (int i = triangle == 'L' ? j : 0; i < (triangle == 'U' ? j + 1 : a.rows); i++) {
+      int64_t at = (int64_t)j * a.rows + i;
+      double size = dtype_is_complex(a.dtype) ? hypot(real_at(a, 2 * at), real_at(a, 2 * at + 1))
+                                              : fabs(real_at(a, at));
+      if (!(size <= largest)) return false;
+    }
+  return true;
+}
+
+static void solve_one(batch_job *job) {
+  const routine *r = job->routine;
+  problem *p = &job->problem;
+  for (size_t i = 0; i < job->call->num_results; i++)
+    if (alias_of(job, job->call->num_operands + i) < 0)
+      memset(p->out[i].data, 0, matrix_bytes(p->out[i]));
+  p->info = 0;
+  if (r->method < ITERATIVE) {
+    r->solve(p);
+    return;
+  }
+  if (is_finite(p->in[0], r->method == SYMMETRIC ? p->letters[0] : 'A'))
+    r->solve(p);
+  else
+    p->info = -1;
+  for (size_t i = 0; p->info && i < job->call->num_results; i++) /* all bits set is a NaN */
+    if (p->out[i].dtype != KILN_I32) memset(p->out[i].data, -1, matrix_bytes(p->out[i]));
+}
+
+static void solve_item(batch_job *job, int64_t item) {
+  const kiln_host_call_info *call = job->call;
+  for (size_t i = 0; i < call->num_operands; i++) {
+    matrix a = job->problem.in[i];
+    size_t size = matrix_bytes(a), offset = job->bound.kinds[i] == 'S' ? 0 : item * size;
+    if (size)
+      transpose(a.data, (char *)call->operands[i].data + offset, a.rows, a.columns, a.dtype);
+  }
+  solve_one(job);
+  for (size_t i = 0; i < call->num_results; i++) {
+    matrix a = job->problem.out[i];
+    size_t size = matrix_bytes(a);
+    if (size)
+      transpose((char *)call->results[i].data + item * size, a.data, a.columns, a.rows, a.dtype);
+  }
+}
+
+static kiln_status solve_batch(void *state, kiln_error *err) {
+  batch_job *job = state;
+  const kiln_host_call_info *call = job->call;
+  if (!call->num_operands) return FAIL(err, KILN_INVALID_PROGRAM, "it has no operands");
+  kiln_type type = call->operands[0].type;
+  char letter = letter_of(type.dtype);
+  job->routine = find_routine(call->target, call->num_operands);
+  if (!letter || (!job->routine->target && letter != name_in(call->target).letter))
+    return FAIL(err, KILN_INVALID_PROGRAM, "operand 0 cannot be %s", type_name(type).text);
+  job->problem = (problem){.dtype = type.dtype,
+                           .in = job->bound.arrays,
+                           .out = job->bound.arrays + routine_arity(job->routine),
+                           .config = call->config_size ? call->config : NULL};
+  TRY(check_call(job, err));
+  const char *name = name_for(job->routine, letter);
+  if (name) TRY(lapack_look_up(letter, name, &job->problem.fortran, err));
+  if (!job->bound.batch) return KILN_OK;
+  allocate_arrays(job);
+  if (job->routine->method >= BLOCKED) TRY(allocate_work(job, err));
+  for (int64_t item = 0; item < job->bound.batch; item++) solve_item(job, item);
+  return KILN_OK;
+}
+
+static kiln_status serve(void *state, const kiln_host_call_info *call, kiln_error *err) {
+  (void)state;
+  batch_job job = {.call = call};
+  kiln_status status = arena_run(&job.arena, solve_batch, &job, err);
+  arena_free(&job.arena);
+  return status;
+}
+
+kiln_host_function *lapack_function_for(const char *target) {
+  return find_routine(target, 0) ? serve : NULL;
+}
