@@ -34,6 +34,8 @@ kiln_status ir_round_to_buckets(const ir_function *entry, const kiln_bucket *buc
  * never see the padding. KILN_UNSUPPORTED names the op that stands in the way. */
 kiln_status ir_check_padding(const ir_function *exact, const ir_function *padded, kiln_error *err);
 
+/* Row-major, with no padding. */
+bool layout_is_plain(kiln_type type, const kiln_layout *layout);
 /* The row-major type of the memory in which `layout` keeps a tensor of `type`. */
 kiln_type layout_physical_type(kiln_type type, const kiln_layout *layout,
                                int64_t dims[KILN_MAX_RANK]);
