@@ -1,0 +1,13 @@
+/* The pjrt path: the host (host/) drives a table of the PJRT C API, which is either that of kiln's
+ * own client (plugin/) or that of a library named by --pjrt-plugin. */
+#pragma once
+
+#include "launcher/core/context.h"
+#include "launcher/pjrt/abi.h"
+
+/* Gives each CPU device its pjrt path, and adds the devices of plugins. Call it between
+ * context_begin and context_finish. */
+kiln_status pjrt_open(kiln_context *context, kiln_error *err);
+
+/* The table of kiln's own client. */
+const PJRT_Api *own_api(void);
