@@ -17,6 +17,9 @@ typedef struct operands {
 static const operands nothing = {"", NULL, "", 0};
 static const operands program = {" PROGRAM", "a program", PROGRAM_HELP, 1};
 static const operands programs = {" PROGRAM...", "a program", PROGRAM_HELP, SIZE_MAX};
+static const operands cases = {
+    " FILE...", "a file", "FILE is self-checking StableHLO, or a folder of such .mlir files.\n",
+    SIZE_MAX};
 static const operands bundle = {" BUNDLE", "a bundle", "BUNDLE is a file of cache entries.\n", 1};
 
 typedef struct command {
@@ -60,6 +63,7 @@ static const command commands[] = {
      .summary = "Time a program's cold compile and its launches"},
     {"compile", COMPILE, &programs, command_compile,
      .summary = "Compile programs into the cache, or print a stage of their compilation"},
+    {"check", CHECK, &cases, command_check, .summary = "Run programs that check their own results"},
     {"inspect", INSPECT, &program, command_inspect,
      .summary = "List a program's arguments and results"},
     {"devices", PLAIN, &nothing, command_devices, .summary = "List the devices"},

@@ -34,11 +34,11 @@ static const option table[] = {
      "Write the results to an .npz file, or a lone one to a .npy file, instead of printing them"},
     {FIELD(entry), TEXT, RUN | BENCH | COMPILE | INSPECT | EXPLAIN, 0, "FUNCTION",
      "The entry function (default: main, or else the only public one)"},
-    {FIELD(device), TEXT, RUN | BENCH | COMPILE | EXPLAIN, 0, "NAME",
+    {FIELD(device), TEXT, RUN | BENCH | COMPILE | EXPLAIN | CHECK | ROLLOUT, 0, "NAME",
      "The device (default: cpu:0)"},
     {FIELD(mode), TEXT, RUN | BENCH, 0, "MODE",
      "What to compile (default: launch, the whole function)"},
-    {FIELD(interpret), SWITCH, RUN, 0, NULL, "Evaluate op by op, without the compiler"},
+    {FIELD(interpret), SWITCH, RUN | CHECK, 0, NULL, "Evaluate op by op, without the compiler"},
     {FIELD(repeat), INTEGER, RUN, 0, "N",
      "Run N times, asking the cache each time, and report on each run"},
     {FIELD(seconds), DURATION, BENCH, 0, "S", "How long to time launches for (default: 1)"},
@@ -178,6 +178,11 @@ kiln_status options_parse(command_id command, char *const *arguments, options *o
   }
   /* A benchmark measures the compiler, never the cache. */
   if (command == BENCH) TRY(add_word(&out->flags, err, "--no-cache"));
+  /* A check is of generated code, which folding would leave out. Its many programs are not worth
+   * keeping, unless a place is named for them. */
+  if (command == CHECK) TRY(add_word(&out->flags, err, "--no-constant-folding"));
+  if (command == CHECK && !options_mention(out, "cache-dir"))
+    TRY(add_word(&out->flags, err, "--no-disk-cache"));
   return check(out, err);
 }
 

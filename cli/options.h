@@ -11,7 +11,9 @@ typedef enum command_id {
   INSPECT = 8,
   EXPLAIN = 16,
   PRUNE = 32,
-  PLAIN = 64, /* any with only the common options */
+  CHECK = 64,
+  ROLLOUT = 128,
+  PLAIN = 256, /* any with only the common options */
 } command_id;
 
 /* Owns its strings. */

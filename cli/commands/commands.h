@@ -6,6 +6,7 @@
 kiln_status command_run(job *j, kiln_error *err);
 kiln_status command_bench(job *j, kiln_error *err);
 kiln_status command_compile(job *j, kiln_error *err);
+kiln_status command_check(job *j, kiln_error *err);
 kiln_status command_inspect(job *j, kiln_error *err);
 kiln_status command_devices(job *j, kiln_error *err);
 
