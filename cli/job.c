@@ -1,6 +1,7 @@
 #include "cli/job.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/buffer.h"
 #include "cli/clock.h"
@@ -18,6 +19,9 @@ kiln_status job_open(const options *o, job *out, kiln_error *err) {
                                    .num_flags = o->flags.count};
   TRY(kiln_context_create(&settings, &out->context, err));
   TRY(kiln_listen(out->context, KILN_EVENT_BIT(KILN_EVENT_WARNING), print_warning, NULL, err));
+  while (o->mode && out->placement.mode < KILN_MODE_AUTO_JIT &&
+         strcmp(kiln_mode_name(out->placement.mode), o->mode) != 0)
+    out->placement.mode++;
   if (!o->device) return KILN_OK;
   return kiln_device_find(out->context, o->device, &out->placement.device, err);
 }

@@ -36,7 +36,7 @@ static const option table[] = {
      "The entry function (default: main, or else the only public one)"},
     {FIELD(device), TEXT, RUN | BENCH | COMPILE | EXPLAIN | CHECK | ROLLOUT, 0, "NAME",
      "The device (default: cpu:0)"},
-    {FIELD(mode), TEXT, RUN | BENCH, 0, "MODE",
+    {FIELD(mode), TEXT, RUN | BENCH | COMPILE | CHECK, 0, "MODE",
      "What to compile (default: launch, the whole function)"},
     {FIELD(interpret), SWITCH, RUN | CHECK, 0, NULL, "Evaluate op by op, without the compiler"},
     {FIELD(repeat), INTEGER, RUN, 0, "N",
@@ -153,8 +153,6 @@ static size_t count_standard_streams(const words *paths) {
 }
 
 static kiln_status check(const options *o, kiln_error *err) {
-  if (o->mode && strcmp(o->mode, "launch") != 0)
-    return FAIL_USAGE(err, "--mode takes launch, not '%s'", o->mode);
   if (o->repeat == 0) return FAIL_USAGE(err, "--repeat takes a number that is 1 or more");
   if (o->json && (o->emit || (o->output && is_standard_stream(o->output))))
     return FAIL_USAGE(err, "--json and %s both need the standard output",

@@ -5,6 +5,7 @@
 #include "base/shared_table.h"
 #include "kiln/host.h"
 #include "launcher/core/arguments.h"
+#include "launcher/lapack/lapack.h"
 
 typedef struct registration {
   kiln_host_function *function;
@@ -80,7 +81,7 @@ static registration function_of(const extern_server *server, const ir_op *op) {
   const struct host_functions *all =
       (const void *)((const char *)server - offsetof(struct host_functions, server));
   const registration *r = find_registration(all, op->custom_call.target);
-  return r ? *r : (registration){0};
+  return r ? *r : (registration){lapack_function_for(op->custom_call.target), NULL};
 }
 
 static bool has_function(const extern_server *server, const ir_op *op) {

@@ -1,10 +1,14 @@
 /* Makes a context: the core, and then what the layers above it keep there. */
+#include "jit/cluster/cluster.h"
 #include "launcher/core/arguments.h"
 #include "launcher/host_functions.h"
+#include "launcher/pjrt/pjrt.h"
 #include "launcher/rollout/rollout.h"
 
 static kiln_status furnish(kiln_context *context, kiln_error *err) {
+  TRY(cluster_flags_check(&context->flags.clustering, err));
   TRY(host_functions_open(context, err));
+  TRY(pjrt_open(context, err));
   TRY(rollout_open(context, err));
   return context_finish(context, err);
 }

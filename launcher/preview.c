@@ -8,6 +8,7 @@
 #include "launcher/core/description.h"
 #include "launcher/core/explain.h"
 #include "launcher/core/lookup.h"
+#include "launcher/modes/modes.h"
 #include "launcher/rollout/route.h"
 
 static kiln_status hand_over_text(bytes *text, kiln_status status, char **out, kiln_error *err) {
@@ -32,6 +33,8 @@ static kiln_status print_stage(const kiln_program *program, kiln_compile_options
   const ir_function *entry;
   TRY(program_function(program, &entry, err));
   if (!strcmp(stage, "ir")) return ir_print(entry->module, out, err);
+  if (!strcmp(stage, "clusters") || !strcmp(stage, "dot"))
+    return modes_emit(program, &options, *stage == 'd', out, err);
   options.path = KILN_PATH_DIRECT;
   signature s;
   TRY(route_signature(program, &options, &s, err));

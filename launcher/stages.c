@@ -2,12 +2,14 @@
 
 #include "launcher/core/arguments.h"
 #include "launcher/core/interpreted.h"
+#include "launcher/modes/modes.h"
 #include "launcher/rollout/route.h"
 
 static const struct {
   stage_compiler *compile;
   stage_runner *run;
 } stages[] = {
+    [STAGE_MODES] = {modes_compile, modes_run},
     [STAGE_ROUTE] = {route_compile, route_run},
 };
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -70,3 +71,43 @@ def kiln(kiln_path):
 def report(kiln):
     """The same with --json, returning the report."""
     return lambda *arguments, **options: json.loads(kiln(*arguments, "--json", **options).stdout)
+
+
+@pytest.fixture
+def run_jax(kiln, tmp_path):
+    """run_jax(function, *arrays, flags=()) runs JAX's export in kiln, and returns a list."""
+    import jax  # here, since it is slow to load and many tests do without
+
+    def run(function, *arrays, flags=()):
+        program = jax.jit(function, keep_unused=True).lower(*arrays).as_text()
+        np.savez(tmp_path / "in.npz", *arrays)
+        files = ["-i", tmp_path / "in.npz", "-o", tmp_path / "out.npz"]
+        kiln("run", "-", *files, *flags, input=program)
+        return list(np.load(tmp_path / "out.npz").values())
+
+    return run
+
+
+@pytest.fixture
+def agree(run_jax):
+    """The same, and compares with JAX. The tolerance is relative to each result's largest element."""
+    import jax
+
+    def check(function, *arrays, tolerance, flags=()):
+        results = zip(
+            run_jax(function, *arrays, flags=flags),
+            jax.tree.leaves(jax.jit(function)(*arrays)),
+            strict=True,
+        )
+        for number, (got, expected) in enumerate(results):
+            largest = np.max(np.abs(expected), initial=0, where=np.isfinite(expected))
+
+            assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
+            if got.dtype.kind in "fc":
+                np.testing.assert_allclose(
+                    got, expected, 0, tolerance * largest, err_msg=str(number)
+                )
+            else:
+                np.testing.assert_array_equal(got, expected, err_msg=str(number))
+
+    return check

@@ -48,9 +48,10 @@ typedef struct kiln_compile_options {
   size_t num_buckets;
 } kiln_compile_options;
 
-/* Compiles `program` or finds it in the cache, whatever --compile-policy says. Threads and
- * processes that ask for one signature together cause one compile. Under --require-cached a miss is
- * KILN_NOT_FOUND. The code is unloaded when the cache and every holder have let go of it. */
+/* Compiles `program` or finds it in the cache. Only auto_jit heeds --compile-policy here. Threads
+ * and processes that ask for one signature together cause one compile. Under --require-cached a
+ * miss is KILN_NOT_FOUND. The code is unloaded when the cache and every holder have let go of it.
+ */
 KILN_API kiln_status kiln_compile(const kiln_program *program, const kiln_compile_options *options,
                                   kiln_executable **out, kiln_error *err);
 KILN_API void kiln_executable_release(kiln_executable *executable);
@@ -102,7 +103,8 @@ typedef struct kiln_call {
 } kiln_call;
 
 /* May return before the device has finished: see kiln_tensor_wait. CPU devices finish first.
- * An executable stays on the path that it was compiled for; kiln_run follows the rollout. */
+ * In `launch` mode an executable stays on the path that it was compiled for. In the others, each
+ * launch follows the rollout, as kiln_run does. */
 KILN_API kiln_status kiln_launch(const kiln_executable *executable, const kiln_call *call,
                                  kiln_error *err);
 
