@@ -112,12 +112,10 @@ static expr pad_element(element_builder *b, const node *n, const expr *at, expr 
 
 static expr concat_element(element_builder *b, const node *n, const expr *at, expr guard) {
   expr value = NULL;
-  int64_t start = 0;
   for (int i = 0; i < n->num_operands; i++) {
     const node *piece = n->operands[i];
     expr *inner = COPY_ARRAY(b->pool->arena, expr, at, n->type.rank);
-    inner[n->value] = index_offset(b->pool, at[n->value], -start);
-    start += piece->type.dims[n->value];
+    inner[n->value] = index_offset(b->pool, at[n->value], -n->starts[i]);
     expr inside = index_below(b->pool, inner[n->value], piece->type.dims[n->value]);
     if (guard_is_false(inside)) continue;
     value = value ? element_or(b, piece, inner, guard, inside, value)

@@ -69,7 +69,8 @@ struct node {
   int64_t value;
   const void *data;
   const axis_map *axes;
-  bool any_order;   /* a reduce whose elements may be combined in any order */
+  const int64_t *starts; /* of a concatenation's pieces, and then its end */
+  bool any_order;        /* a reduce whose elements may be combined in any order */
   bool has_effects; /* runs even if nothing uses it: some externs, and loops, which may not end */
 
   /* A reduce, scan or scatter is its own first result. A loop, branch or extern has no value. */

@@ -57,15 +57,13 @@ static void lower_map(const lowering *l, const node *n) {
 }
 
 static void lower_concat(const lowering *l, const node *n) {
-  int64_t start = 0;
   for (int i = 0; i < n->num_operands; i++) {
     const node *piece = n->operands[i];
     draft d = start_stage(l, piece->type, NULL, 1);
     expr *to = COPY_ARRAY(l->pool->arena, expr, d.at, n->type.rank);
-    to[n->value] = index_offset(l->pool, to[n->value], start);
+    to[n->value] = index_offset(l->pool, to[n->value], n->starts[i]);
     d.stage.outputs[0] = store_to(&d, n, to, element_of(&d.elements, piece, d.at, NULL));
     add_stage(l, &d);
-    start += piece->type.dims[n->value];
   }
 }
 

@@ -88,7 +88,7 @@ static void merge_block(expr_pool *p, block *tasks) {
   tasks->count = kept;
 }
 
-static stage *without_dead_stores(expr_pool *p, const stage *s) {
+static stage *without_dead_stores(expr_pool *p, stage *s) {
   stage live = *s;
   live.outputs = NEW_ARRAY(p->arena, output, s->num_outputs);
   live.num_outputs = 0;
@@ -97,7 +97,9 @@ static stage *without_dead_stores(expr_pool *p, const stage *s) {
     if (i < s->num_folds || b->reads || b->slot.space != SPACE_TEMPORARY)
       live.outputs[live.num_outputs++] = s->outputs[i];
   }
-  return live.num_outputs ? stage_split_variables(p, stage_finish(p->arena, &live)) : NULL;
+  if (!live.num_outputs) return NULL;
+  if (live.num_outputs < s->num_outputs) s = stage_finish(p->arena, &live);
+  return stage_split_variables(p, s);
 }
 
 static void drop_dead_stores(expr_pool *p, block *tasks) {

@@ -46,18 +46,16 @@ static void axis_span(const axis_map *map, kiln_type type, int64_t *first, int64
 }
 
 static node *view_within_piece(graph *g, const node *concat, kiln_type type, axis_map *axes) {
-  int64_t first, last, start = 0;
+  int64_t first, last;
   axis_span(&axes[concat->value], type, &first, &last);
-  for (int i = 0; i < concat->num_operands && start <= first; i++) {
-    node *piece = concat->operands[i];
-    int64_t end = start + piece->type.dims[concat->value];
-    if (last < end) {
-      axes[concat->value].offset -= start;
-      return graph_view(g, piece, type, axes);
-    }
-    start = end;
+  int piece = 0;
+  for (int past = concat->num_operands; piece + 1 < past;) {
+    int middle = (piece + past) / 2;
+    *(concat->starts[middle] <= first ? &piece : &past) = middle;
   }
-  return NULL;
+  if (first < 0 || last >= concat->starts[piece + 1]) return NULL;
+  axes[concat->value].offset -= concat->starts[piece];
+  return graph_view(g, concat->operands[piece], type, axes);
 }
 
 static node *one_element(graph *g, const node *constant, kiln_type type, const axis_map *axes) {
@@ -204,7 +202,10 @@ node *graph_concat(graph *g, node *const *pieces, int count, kiln_type type, int
     if (!spliced && pieces[i]->elements) VEC_PUSH(g->arena, &kept, pieces[i]);
   }
   if (kept.count == 1) return kept.items[0];
+  int64_t *starts = NEW_ARRAY(g->arena, int64_t, kept.count + 1);
+  for (size_t i = 0; i < kept.count; i++) starts[i + 1] = starts[i] + kept.items[i]->type.dims[dim];
   return graph_intern(g, &(node){.kind = NODE_CONCAT,
+                                 .starts = starts,
                                  .type = type,
                                  .value = dim,
                                  .num_operands = (int)kept.count,
