@@ -51,7 +51,10 @@ ir_value *ir_add_argument(ir_builder *b, kiln_type type, const char *name);
 /* The caller may then set the entries of its result_names, aliases and global_constants. */
 ir_function *ir_end_function(ir_builder *b, ir_value *const *results, int count);
 
-/* Returns the region's arguments. */
+/* A function that has ended, or NULL. */
+ir_function *ir_built_function(const ir_builder *b, const char *name);
+
+/* Returns the region's arguments. A region serves one op. */
 ir_value *ir_begin_region(ir_builder *b, const kiln_type *types, int count);
 ir_region ir_end_region(ir_builder *b, ir_value *const *yields, int count);
 
@@ -70,8 +73,8 @@ ir_region ir_end_region(ir_builder *b, ir_value *const *yields, int count);
 const ir_op *ir_append(ir_builder *b, const ir_op *draft, const kiln_type *types, int count);
 
 /* Sets the attributes of `draft`, whose code is set, from text such as `dimensions = array<i64:
- * 1>`, with or without braces. Those not named get their defaults. Returns the type of a `value`
- * attribute, or else a zeroed type. Functions are looked up among those that have ended. */
+ * 1>`, with or without braces. Those not named get their defaults. Returns the result type that a
+ * `value` attribute demands, or else a zeroed type. */
 kiln_type ir_set_attributes(ir_builder *b, ir_op *draft, const char *text);
 
 /* Shorthands for ops with one result. */

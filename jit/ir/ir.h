@@ -18,6 +18,9 @@ typedef struct int_list {
 
 /* How deep regions and calls may nest, counted together. Walks over the IR may thus recurse. */
 enum { IR_MAX_DEPTH = 128 };
+/* Ops in a text, and ops in a function once its calls are inlined, as the compiler does. A few
+ * dozen functions can ask for billions. */
+enum { IR_MAX_WRITTEN_OPS = 1 << 22, IR_MAX_INLINED_OPS = 1 << 24 };
 
 typedef struct ir_location {
   uint32_t line, column; /* in the source text, from 1 */

@@ -1,6 +1,7 @@
-/* Attribute values, dictionaries and locations. A value may take any of its spellings anywhere. */
+/* Attribute values and dictionaries. A value may take any of its spellings anywhere. */
 #include <inttypes.h>
 
+#include "base/numbers.h"
 #include "jit/parse/parser.h"
 
 /* No list in an attribute has more entries than a tensor has dimensions. */
@@ -23,9 +24,9 @@ static int_list keep(parser *p, const short_list *list) {
 static void parse_dense_columns(parser *p, short_list *columns, int width) {
   const char *at = p->cursor;
   kiln_type type;
-  ir_constant dense = parse_dense(p, &type);
+  ir_constant dense = parse_dense(p, &type, NULL);
   bool fits = width == 1 ? type.rank <= 1 : type.rank == 2 && type.dims[1] == width;
-  if (!fits || dtype_is_float(type.dtype))
+  if (!fits || dtype_is_float(dtype_part(type.dtype)))
     INVALID(p, at, "expected a list of %s, found %s", width == 1 ? "integers" : "integer pairs",
             type_name(type).text);
   for (int64_t i = 0; i < type_elements(type); i++) {
@@ -79,6 +80,28 @@ static void parse_padding(parser *p, ir_window *window) {
   }
   window->pad_low = keep(p, &sides[0]);
   window->pad_high = keep(p, &sides[1]);
+}
+
+static int_matrix parse_matrix(parser *p) {
+  if (scan_peek(p) == '#') return parse_mesh_groups(p);
+  const char *at = p->cursor;
+  kiln_type type;
+  ir_constant dense = parse_dense(p, &type, NULL);
+  int64_t count = type_elements(type);
+  if (!count) return (int_matrix){0};
+  if (type.rank != 2 || !dtype_is_integer(type.dtype))
+    INVALID(p, at, "expected a matrix of integers, found %s", type_name(type).text);
+  if (count > MAX_GROUP_IDS) UNSUPPORTED(p, at, "groups hold more than %d ids", MAX_GROUP_IDS);
+  int64_t *items = NEW_ARRAY(p->arena, int64_t, count);
+  parse_spend(p, at, count);
+  for (int64_t i = 0; i < count; i++)
+    items[i] =
+        scalar_to_int(type.dtype, scalar_load(type.dtype, dense.data, dense.is_splat ? 0 : i));
+  return (int_matrix){items, (int)type.dims[0], (int)type.dims[1]};
+}
+
+static bool parse_unit(parser *p) {
+  return !scan_peek_word(p).length || scan_if_word(p, "unit") || parse_element(p, KILN_BOOL);
 }
 
 /* WORD | #dialect<kind WORD> */
@@ -140,8 +163,9 @@ static const attribute *find_named(const attribute *list, span name) {
 static void parse_into(parser *p, op_draft *draft, const attribute *a);
 
 static void parse_fields(parser *p, op_draft *draft, const attribute *record) {
-  if (draft->op->code == OP_CONVOLUTION && !scan_if_word(p, "raw")) {
-    parse_layouts(p, &draft->op->convolution);
+  bool is_convolution = draft->op.code == OP_CONVOLUTION || draft->op.code == OP_DYNAMIC_CONV;
+  if (is_convolution && !scan_if_word(p, "raw")) {
+    parse_layouts(p, &draft->op.convolution);
     return;
   }
   while (scan_peek(p) != '>') {
@@ -166,16 +190,28 @@ static void parse_record(parser *p, op_draft *draft, const attribute *record) {
 }
 
 static void parse_into(parser *p, op_draft *draft, const attribute *a) {
-  ir_op *op = draft->op;
+  ir_op *op = &draft->op;
   switch (a->kind) {
   case ATTRIBUTE_I64: *ATTRIBUTE_OF(int64_t, op, a) = parse_integer(p); break;
   case ATTRIBUTE_I32: *ATTRIBUTE_OF(int32_t, op, a) = (int32_t)parse_element(p, KILN_I32); break;
+  case ATTRIBUTE_F32:
+    *ATTRIBUTE_OF(float, op, a) = (float)scalar_to_double(KILN_F32, parse_element(p, KILN_F32));
+    break;
+  case ATTRIBUTE_UNIT: *ATTRIBUTE_OF(bool, op, a) = parse_unit(p); break;
   case ATTRIBUTE_BOOL: *ATTRIBUTE_OF(bool, op, a) = parse_element(p, KILN_BOOL); break;
   case ATTRIBUTE_ENUM: *ATTRIBUTE_OF(int32_t, op, a) = parse_enum(p, a); break;
   case ATTRIBUTE_LIST: *ATTRIBUTE_OF(int_list, op, a) = parse_int_list(p); break;
   case ATTRIBUTE_FLAGS: *ATTRIBUTE_OF(int_list, op, a) = parse_flags(p); break;
   case ATTRIBUTE_PADDING: parse_padding(p, ATTRIBUTE_OF(ir_window, op, a)); break;
-  case ATTRIBUTE_ELEMENTS: op->constant = parse_dense(p, &draft->constant_type); break;
+  case ATTRIBUTE_MATRIX: *ATTRIBUTE_OF(int_matrix, op, a) = parse_matrix(p); break;
+  case ATTRIBUTE_ELEMENTS:
+    op->constant = parse_dense(p, &draft->constant_type, p->builder ? NULL : &draft->resource);
+    break;
+  case ATTRIBUTE_ELEMENT:
+    op->constant = parse_typed_element(p, &draft->constant_type.dtype);
+    draft->constant_type.rank = -1;
+    break;
+  case ATTRIBUTE_CUSTOM_CALL: op->custom_call.target = scan_string_copy(p); break;
   case ATTRIBUTE_FUNCTION: op->callee = parse_function_reference(p); break;
   case ATTRIBUTE_RECORD: parse_record(p, draft, a); break;
   }
@@ -188,40 +224,66 @@ void parse_attribute(parser *p, op_draft *draft, const attribute *a) {
   parse_into(p, draft, a);
 }
 
-void parse_keyword_attribute(parser *p, op_draft *draft) {
-  span keyword = scan_word(p, "an operand or an attribute");
-  for (const attribute *a = draft->attributes; a->name; a++) {
-    if (!a->keyword || !span_is(keyword, a->keyword)) continue;
-    scan_expect(p, '=');
-    parse_attribute(p, draft, a);
-    return;
-  }
-  INVALID(p, keyword.text, "%s does not take '%.*s'", draft->syntax->name, SPAN_ARGS(keyword));
+/* They permit less accuracy than kiln gives, promise what it does anyway, or repeat the types. */
+bool parse_is_dispensable(span name) {
+  static const char *const names[] = {"algorithm",
+                                      "is_stable",
+                                      "known_expanding_dimensions",
+                                      "known_nonexpanding_dimensions",
+                                      "operandSegmentSizes",
+                                      "precision",
+                                      "precision_config",
+                                      "resultSegmentSizes",
+                                      "result_accuracy",
+                                      "scan_dim_size"};
+  for (size_t i = 0; i < COUNT_OF(names); i++)
+    if (span_is(name, names[i])) return true;
+  return false;
 }
 
-void parse_dictionary(parser *p, bool (*entry)(parser *p, span key, void *state), void *state) {
+void parse_keyword_attribute(parser *p, op_draft *draft) {
+  span keyword = scan_word(p, "an operand or an attribute");
+  const attribute *a = draft->attributes;
+  while (a->name && !(a->keyword && span_is(keyword, a->keyword))) a++;
+  bool takes_any = draft->op.code == OP_CUSTOM_CALL;
+  if (!a->name && !takes_any && !parse_is_dispensable(keyword))
+    INVALID(p, keyword.text, "%s does not take '%.*s'", draft->syntax->name, SPAN_ARGS(keyword));
+  scan_expect(p, '=');
+  if (a->name)
+    parse_attribute(p, draft, a);
+  else if (takes_any)
+    parse_call_clause(p, draft, keyword);
+  else
+    scan_skip_token(p);
+}
+
+void parse_entry(parser *p, entry_reader *read, void *state) {
+  span key = scan_key(p, "the name of an attribute");
+  bool is_over = scan_peek(p) == ',' || scan_peek(p) == '}' || p->cursor == p->end;
+  if (!is_over) scan_expect(p, '=');
+  if (!read || !read(p, key, state))
+    scan_skip_value(p, false);
+  else if (scan_if(p, ':'))
+    scan_word(p, "a type");
+}
+
+void parse_dictionary(parser *p, entry_reader *read, void *state) {
   bool is_properties = scan_if(p, '<');
   if (!is_properties && scan_peek(p) != '{') return;
-  FOR_EACH_ITEM(p, '{', '}') {
-    span key = scan_key(p, "the name of an attribute");
-    if (!scan_if(p, '=')) continue;
-    if (!entry || !entry(p, key, state))
-      scan_skip_value(p, false);
-    else if (scan_if(p, ':'))
-      scan_word(p, "a type");
-  }
+  FOR_EACH_ITEM(p, '{', '}') parse_entry(p, read, state);
   if (is_properties) scan_expect(p, '>');
 }
 
-static bool parse_op_entry(parser *p, span key, void *state) {
+bool parse_op_entry(parser *p, span key, void *state) {
   op_draft *draft = state;
-  if (draft->syntax->role == CUSTOM_CALL_OP && span_is(key, "call_target_name")) {
-    draft->call_target = scan_string(p);
+  if (span_is(key, "device") && scan_peek(p) == '"') {
+    const char *device = scan_string_copy(p);
+    draft->op.device = *device ? device : NULL;
     return true;
   }
   const attribute *a = find_named(draft->attributes, key);
   if (a) parse_attribute(p, draft, a);
-  return a != NULL;
+  return a || (draft->op.code == OP_CUSTOM_CALL && parse_call_entry(p, draft, key));
 }
 
 void parse_op_dictionary(parser *p, op_draft *draft) {
@@ -230,33 +292,4 @@ void parse_op_dictionary(parser *p, op_draft *draft) {
 
 void parse_skip_dictionary(parser *p) {
   parse_dictionary(p, NULL, NULL);
-}
-
-/* loc("name") and loc("name"(...)) are names, but loc("file":1:2) is not. */
-static void parse_location_name(parser *p, const char **name) {
-  scan_expect(p, '(');
-  if (scan_peek(p) == '#') {
-    pending_name pending = {name, parse_symbol(p, &p->locations, scan_name(p, '#'))};
-    VEC_PUSH(p->arena, &p->pending_names, pending);
-  } else if (scan_peek(p) == '"') {
-    span text = scan_string(p);
-    if (scan_peek(p) != ':') *name = arena_string(p->arena, text.text, text.length);
-  }
-}
-
-void parse_location(parser *p, const char **name) {
-  if (!scan_if_word(p, "loc")) return;
-  const char *group = p->cursor;
-  if (name) parse_location_name(p, name);
-  p->cursor = group;
-  scan_skip_group(p);
-}
-
-void parse_alias_definition(parser *p) {
-  symbol *alias = parse_symbol(p, &p->locations, scan_name(p, '#'));
-  scan_expect(p, '=');
-  if (span_is(scan_peek_word(p), "loc"))
-    parse_location(p, &alias->location_name);
-  else
-    scan_skip_value(p, true);
 }

@@ -42,7 +42,7 @@ static span excerpt(const parser *p, const char *line, const char *at) {
 }
 
 void parse_show_source(const parser *p, const char *file_name, kiln_error *err) {
-  if (!err) return;
+  if (!err || !p->error_location.line) return;
   ir_location where = p->error_location;
   const char *line = p->start;
   for (uint32_t number = 1; number < where.line; line++) number += *line == '\n';

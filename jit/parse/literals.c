@@ -1,192 +1,7 @@
-/* Numbers, types and dense constants. */
+/* Constants: dense ones, and those whose elements are resources at the end of the file. */
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 
-#include "base/numbers.h"
 #include "jit/parse/parser.h"
-
-int hex_digit_value(char c) {
-  if (is_digit(c)) return c - '0';
-  int lower = c | 0x20;
-  return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
-}
-
-static bool at_hex_prefix(const parser *p) {
-  return scan_peek(p) == '0' && scan_char(p, p->cursor + 1) == 'x';
-}
-
-/* Leaves the cursor right after the last digit. */
-static uint64_t read_digits(parser *p, int base) {
-  const char *start = p->cursor;
-  uint64_t value = 0;
-  for (int digit; (digit = hex_digit_value(scan_peek(p))) >= 0 && digit < base; p->cursor++)
-    if (__builtin_mul_overflow(value, base, &value) || __builtin_add_overflow(value, digit, &value))
-      INVALID(p, start, "this number does not fit in 64 bits");
-  if (p->cursor == start) parse_expected(p, "a number");
-  return value;
-}
-
-/* Returns the bits of a number from -most_negative to most_positive. */
-static uint64_t parse_bounded(parser *p, kiln_dtype dtype, uint64_t most_negative,
-                              uint64_t most_positive) {
-  const char *start = p->cursor;
-  bool negative = scan_if(p, '-'), hex = at_hex_prefix(p);
-  if (hex) p->cursor += 2;
-  uint64_t magnitude = read_digits(p, hex ? 16 : 10);
-  if (scan_peek(p) == '.') INVALID(p, start, "expected an integer");
-  if (magnitude > (negative ? most_negative : most_positive))
-    INVALID(p, start, "this number does not fit in %s", ir_dtype_name(dtype));
-  scan_resume(p, p->cursor);
-  return negative ? -magnitude : magnitude;
-}
-
-int64_t parse_integer(parser *p) {
-  return (int64_t)parse_bounded(p, KILN_I64, UINT64_C(1) << 63, INT64_MAX);
-}
-
-/* Digits and a power of ten. strtod reads that alike in every locale, as it has no point. */
-typedef struct decimal {
-  char digits[832];
-  size_t count;
-  int64_t exponent;
-} decimal;
-
-/* Beyond these, digits matter to the rounding of a double only by being zero or not. */
-enum { MAX_DIGITS = 800 };
-
-static void read_decimal_digits(parser *p, decimal *number, bool is_fraction) {
-  for (char c; is_digit(c = scan_peek(p)); p->cursor++) {
-    number->exponent -= is_fraction;
-    if (number->count == MAX_DIGITS) {
-      number->exponent++;
-      if (c != '0') number->digits[MAX_DIGITS - 1] = c;
-    } else if (number->count || c != '0') {
-      number->digits[number->count++] = c;
-    }
-  }
-}
-
-static int64_t read_exponent(parser *p) {
-  if (scan_peek(p) != 'e' && scan_peek(p) != 'E') return 0;
-  char sign = scan_char(p, ++p->cursor);
-  if (sign == '+' || sign == '-') p->cursor++;
-  uint64_t digits = read_digits(p, 10);
-  int64_t magnitude = digits < INT64_MAX / 2 ? (int64_t)digits : INT64_MAX / 2;
-  return sign == '-' ? -magnitude : magnitude;
-}
-
-static double parse_decimal(parser *p) {
-  bool negative = scan_if(p, '-');
-  if (!is_digit(scan_peek(p))) parse_expected(p, "a number");
-  decimal number;
-  number.count = 0;
-  number.exponent = 0;
-  read_decimal_digits(p, &number, false);
-  if (scan_peek(p) == '.') p->cursor++;
-  read_decimal_digits(p, &number, true);
-  number.exponent += read_exponent(p);
-  scan_resume(p, p->cursor);
-  snprintf(number.digits + number.count, sizeof number.digits - number.count, "0e%" PRId64,
-           number.exponent - 1);
-  double magnitude = strtod(number.digits, NULL);
-  return negative ? -magnitude : magnitude;
-}
-
-scalar parse_element(parser *p, kiln_dtype dtype) {
-  if (dtype == KILN_BOOL && scan_if_word(p, "true")) return 1;
-  if (dtype == KILN_BOOL && scan_if_word(p, "false")) return 0;
-  if (dtype_is_float(dtype) && !at_hex_prefix(p))
-    return scalar_from_double(dtype, parse_decimal(p));
-  /* MLIR's i8 has no sign of its own, and takes -128 to 255. A float in hex gives its bits. */
-  uint64_t all_bits = UINT64_MAX >> (64 - dtype_bits(dtype));
-  uint64_t most_negative = dtype_is_signed(dtype) ? all_bits / 2 + 1 : 0;
-  return parse_bounded(p, dtype, most_negative, all_bits) & all_bits;
-}
-
-static bool is_known_element_type(span name) {
-  static const char *const families[] = {"f", "bf", "tf", "i", "si", "ui"};
-  for (size_t i = 0; i < COUNT_OF(families); i++) {
-    size_t length = strlen(families[i]);
-    if (name.length > length && memcmp(name.text, families[i], length) == 0 &&
-        is_digit(name.text[length]))
-      return true;
-  }
-  return span_is(name, "complex") || span_is(name, "index");
-}
-
-static _Noreturn void refuse_dialect_type(parser *p) {
-  const char *at = p->cursor;
-  span name = scan_name(p, '!');
-  UNSUPPORTED(p, at, "the type !%.*s is not supported", SPAN_ARGS(name));
-}
-
-static kiln_dtype parse_element_type(parser *p) {
-  if (scan_peek(p) == '!') refuse_dialect_type(p);
-  span name = scan_word(p, "a dimension or an element type"), signless = name;
-  if (name.text[0] == 's' && name.length > 1 && name.text[1] == 'i')
-    signless = (span){name.text + 1, name.length - 1};
-  for (kiln_dtype dtype = KILN_BOOL; ir_dtype_name(dtype); dtype++)
-    if (span_is(signless, ir_dtype_name(dtype))) return dtype;
-  if (is_known_element_type(name))
-    UNSUPPORTED(p, name.text, "the element type %.*s is not supported", SPAN_ARGS(name));
-  INVALID(p, name.text, "unknown element type '%.*s'", SPAN_ARGS(name));
-}
-
-/* (size 'x')* element-type '>' */
-static kiln_type parse_tensor_contents(parser *p) {
-  const char *start = p->cursor;
-  int64_t dims[KILN_MAX_RANK];
-  kiln_type type = {0};
-  for (; is_digit(scan_peek(p)); scan_expect(p, 'x')) {
-    if (type.rank == KILN_MAX_RANK)
-      UNSUPPORTED(p, start, "tensors of more than %d dimensions are not supported", KILN_MAX_RANK);
-    uint64_t size = read_digits(p, 10);
-    dims[type.rank++] = size < INT64_MAX ? (int64_t)size : INT64_MAX;
-    scan_resume(p, p->cursor);
-  }
-  if (scan_peek(p) == '?' || scan_peek(p) == '*')
-    UNSUPPORTED(p, p->cursor, "dynamic shapes ('%c') are not supported: export with fixed sizes",
-                scan_peek(p));
-  type.dtype = parse_element_type(p);
-  type.dims = COPY_ARRAY(p->arena, int64_t, dims, type.rank);
-  if (scan_peek(p) == ',') UNSUPPORTED(p, p->cursor, "tensor encodings are not supported");
-  scan_expect(p, '>');
-  kiln_error cause;
-  if (type_check(type, &cause) != KILN_OK) UNSUPPORTED(p, start, "%s", cause.message);
-  return type;
-}
-
-/* Types are most of a program's text and few are distinct, so each spelling is read once. */
-kiln_type parse_type(parser *p) {
-  const char *at = p->cursor;
-  if (!scan_if_word(p, "tensor")) {
-    if (scan_peek(p) == '!') refuse_dialect_type(p);
-    if (scan_if_word(p, "tuple")) UNSUPPORTED(p, at, "tuple types are not supported");
-    parse_expected(p, "a tensor type");
-  }
-  scan_expect(p, '<');
-  const char *close = memchr(p->cursor, '>', (size_t)(p->end - p->cursor));
-  if (!close) INVALID(p, at, "this type is never closed");
-  symbol *known = parse_symbol(p, &p->types, (span){p->cursor, (size_t)(close - p->cursor)});
-  if (known->is_defined) {
-    scan_resume(p, close + 1);
-  } else {
-    known->type = parse_tensor_contents(p);
-    /* The '>' might have been in a comment. */
-    known->is_defined = !memchr(known->name.text, '/', known->name.length);
-  }
-  return known->type;
-}
-
-void parse_type_list(parser *p, type_list *out) {
-  out->count = 0;
-  if (scan_peek(p) != '(') {
-    VEC_PUSH(p->arena, out, parse_type(p));
-    return;
-  }
-  FOR_EACH_ITEM(p, '(', ')') VEC_PUSH(p->arena, out, parse_type(p));
-}
 
 /* Bools take a byte each, or a bit each in older releases of MLIR. */
 static ir_constant unpack_bools(parser *p, const unsigned char *data, size_t size, size_t count) {
@@ -197,29 +12,46 @@ static ir_constant unpack_bools(parser *p, const unsigned char *data, size_t siz
   return (ir_constant){bools, .is_splat = stored == 1};
 }
 
-/* "0x" and the bytes of all the elements, or of one. */
-static ir_constant parse_blob(parser *p, kiln_type type) {
+/* "0x", `header` bytes to skip, and the bytes of all the elements or of one. */
+static ir_constant parse_blob(parser *p, kiln_type type, size_t header) {
   const char *at = p->cursor;
   span hex = scan_string(p);
-  if (hex.length < 2 || hex.length % 2 || memcmp(hex.text, "0x", 2) != 0)
+  size_t skipped = 2 + 2 * header;
+  if (hex.length < skipped || hex.length % 2 || memcmp(hex.text, "0x", 2) != 0)
     INVALID(p, at, "expected \"0x\" and pairs of hex digits");
-  size_t size = hex.length / 2 - 1, expected = type_bytes(type);
+  size_t size = (hex.length - skipped) / 2, expected = type_bytes(type);
   bool is_splat = size == kiln_dtype_size(type.dtype), is_bool = type.dtype == KILN_BOOL;
   if (size != expected && !is_splat && !(is_bool && size == (expected + 7) / 8))
     INVALID(p, at, "%s needs %zu bytes, but this string holds %zu", type_name(type).text, expected,
             size);
-  unsigned char *data = NEW_ARRAY(p->arena, unsigned char, size);
-  for (size_t i = 0; i < size; i++) {
-    int high = hex_digit_value(hex.text[2 * i + 2]), low = hex_digit_value(hex.text[2 * i + 3]);
-    if (high < 0 || low < 0) INVALID(p, at, "byte %zu of this string is not in hex", i);
-    data[i] = (unsigned char)(high << 4 | low);
+  unsigned char *data = parse_hex_bytes(p, at, hex.text + skipped, size);
+  if (is_bool) return unpack_bools(p, data, size, expected);
+  int bits = dtype_bits(type.dtype);
+  for (size_t i = 0; bits < 8 && i < size; i++) data[i] &= (1 << bits) - 1;
+  return (ir_constant){data, is_splat};
+}
+
+/* real ',' imaginary */
+static void parse_parts(parser *p, kiln_dtype dtype, void *data, int64_t index) {
+  kiln_dtype part = dtype_part(dtype);
+  scalar_store(part, data, 2 * index, parse_element(p, part));
+  scan_expect(p, ',');
+  scalar_store(part, data, 2 * index + 1, parse_element(p, part));
+}
+
+static void parse_element_into(parser *p, kiln_dtype dtype, void *data, int64_t index) {
+  if (!dtype_is_complex(dtype)) {
+    scalar_store(dtype, data, index, parse_element(p, dtype));
+    return;
   }
-  return is_bool ? unpack_bools(p, data, size, expected) : (ir_constant){data, is_splat};
+  scan_expect(p, '(');
+  parse_parts(p, dtype, data, index);
+  scan_expect(p, ')');
 }
 
 static void parse_nested(parser *p, kiln_type type, void *data, int d, int64_t outer) {
   if (d == type.rank) {
-    scalar_store(type.dtype, data, outer, parse_element(p, type.dtype));
+    parse_element_into(p, type.dtype, data, outer);
     return;
   }
   const char *at = p->cursor;
@@ -234,7 +66,7 @@ static void parse_nested(parser *p, kiln_type type, void *data, int d, int64_t o
 }
 
 static ir_constant parse_elements(parser *p, kiln_type type, int64_t text_length) {
-  if (scan_peek(p) == '"') return parse_blob(p, type);
+  if (scan_peek(p) == '"') return parse_blob(p, type, 0);
   bool is_splat = scan_peek(p) != '[';
   int64_t count = is_splat ? 1 : type_elements(type);
   /* Checked first, so that a short text cannot ask for much memory. */
@@ -245,21 +77,120 @@ static ir_constant parse_elements(parser *p, kiln_type type, int64_t text_length
   return (ir_constant){data, is_splat};
 }
 
+static _Noreturn void refuse_elided(parser *p, const char *at) {
+  INVALID(p, at,
+          "this constant's elements were left out when the program was printed. Export it again in "
+          "full: write jax.export.export(...).mlir_module() or lowered.as_text() to a file, and "
+          "print without large_elements_limit or --mlir-elide-elementsattrs-if-larger");
+}
+
+static void skip_elements(parser *p) {
+  const char *close = memchr(p->cursor, '>', (size_t)(p->end - p->cursor));
+  bool has_comment = close && memchr(p->cursor, '/', (size_t)(close - p->cursor));
+  if (scan_peek(p) == '<' && close && !has_comment)
+    scan_resume(p, close + 1);
+  else
+    scan_skip_group(p);
+}
+
+/* '<' name '>' ':' type */
+static symbol *parse_resource_use(parser *p, const char *at, kiln_type *type) {
+  scan_expect(p, '<');
+  span name = scan_key(p, "the name of a resource");
+  if (span_is(name, "__elided__")) refuse_elided(p, at);
+  scan_expect(p, '>');
+  scan_expect(p, ':');
+  *type = parse_tensor_type(p);
+  return parse_symbol(p, &p->resources, name);
+}
+
 /* The type says how to read the elements but follows them, so they are read second. */
-ir_constant parse_dense(parser *p, kiln_type *type) {
-  span word = scan_peek_word(p);
-  if (span_is(word, "dense_resource") || span_is(word, "sparse"))
-    UNSUPPORTED(p, word.text, "%.*s constants are not supported", SPAN_ARGS(word));
+ir_constant parse_dense(parser *p, kiln_type *type, symbol **resource) {
+  const char *at = p->cursor;
+  if (resource && scan_if_word(p, "dense_resource")) {
+    *resource = parse_resource_use(p, at, type);
+    return (ir_constant){0};
+  }
+  if (scan_if_word(p, "opaque")) refuse_elided(p, at);
+  if (scan_if_word(p, "sparse")) UNSUPPORTED(p, at, "sparse constants are not supported");
   scan_expect_word(p, "dense");
   const char *elements = p->cursor;
-  scan_skip_group(p);
+  skip_elements(p);
   scan_expect(p, ':');
-  *type = parse_type(p);
+  *type = parse_tensor_type(p);
   const char *after = p->cursor;
   p->cursor = elements;
   scan_expect(p, '<');
+  if (scan_peek(p) == '.') refuse_elided(p, at);
   ir_constant constant = parse_elements(p, *type, after - elements);
   scan_expect(p, '>');
   p->cursor = after;
   return constant;
+}
+
+/* 'true' | 'false' | number ':' type | '#complex.number<:' part real ',' imaginary '>' ':' type */
+ir_constant parse_typed_element(parser *p, kiln_dtype *dtype) {
+  bool is_complex = scan_peek(p) == '#';
+  if (is_complex) scan_name(p, '#');
+  span value = scan_skip_token(p);
+  *dtype = scan_if(p, ':') ? parse_element_type(p) : KILN_BOOL;
+  if (is_complex != dtype_is_complex(*dtype))
+    INVALID(p, value.text, "this is not a value of type %s", ir_dtype_name(*dtype));
+  const char *after = p->cursor;
+  void *data = arena_alloc(p->arena, 1, kiln_dtype_size(KILN_C128));
+  p->cursor = value.text;
+  if (is_complex) {
+    scan_expect(p, '<');
+    scan_expect(p, ':');
+    scan_word(p, "a type");
+    parse_parts(p, *dtype, data, 0);
+  } else {
+    parse_element_into(p, *dtype, data, 0);
+  }
+  p->cursor = after;
+  return (ir_constant){data, .is_splat = true};
+}
+
+/* name ':' '{' (dialect ':' '{' (name ':' value),* '}'),* '}' */
+static void parse_resource_section(parser *p) {
+  scan_word(p, "a section of resources");
+  scan_expect(p, ':');
+  FOR_EACH_ITEM(p, '{', '}') {
+    bool is_builtin = span_is(scan_key(p, "a dialect"), "builtin");
+    scan_expect(p, ':');
+    for (bool left = scan_list(p, '{', '}'); left; left = scan_list_continues(p, '}')) {
+      symbol *resource = parse_symbol(p, &p->resources, scan_key(p, "the name of a resource"));
+      scan_expect(p, ':');
+      if (is_builtin) resource->text = p->cursor;
+      scan_skip_token(p);
+    }
+  }
+}
+
+void parse_resources(parser *p) {
+  for (const char *c = "{-#"; *c; c++) scan_expect(p, *c);
+  if (scan_peek(p) != '#') {
+    do parse_resource_section(p);
+    while (scan_if(p, ','));
+  }
+  for (const char *c = "#-}"; *c; c++) scan_expect(p, *c);
+}
+
+void parse_resolve_resources(parser *p) {
+  enum { ALIGNMENT_BYTES = 4 }; /* with which a resource starts */
+  for (size_t i = 0; i < p->pending_resources.count; i++) {
+    ir_op *op = p->pending_resources.items[i].op;
+    symbol *resource = p->pending_resources.items[i].resource;
+    kiln_type type = op->results[0].type;
+    if (!resource->text) refuse_elided(p, p->pending_resources.items[i].at);
+    /* Constants that share a resource share its elements, or many could each ask for a copy. */
+    if (resource->first_user && resource->first_user->results[0].type.dtype == type.dtype &&
+        type_bytes(resource->first_user->results[0].type) == type_bytes(type)) {
+      op->constant = resource->first_user->constant;
+      continue;
+    }
+    p->cursor = resource->text;
+    op->constant = parse_blob(p, type, ALIGNMENT_BYTES);
+    resource->first_user = op;
+  }
 }

@@ -13,19 +13,15 @@ static void parse_dim_pairs(parser *p, int_list *lhs, int_list *rhs) {
   *rhs = parse_int_list(p);
 }
 
-/* Precision and algorithm only permit less accuracy than kiln gives, so they are dropped. */
 static void parse_dot_clause(parser *p, op_draft *draft) {
-  ir_dot *dot = &draft->op->dot;
+  ir_dot *dot = &draft->op.dot;
   draft->given = ALL_GIVEN;
   if (scan_if_word(p, "batching_dims")) {
     parse_dim_pairs(p, &dot->lhs_batch, &dot->rhs_batch);
   } else if (scan_if_word(p, "contracting_dims")) {
     parse_dim_pairs(p, &dot->lhs_contracting, &dot->rhs_contracting);
-  } else if (scan_if_word(p, "precision") || scan_if_word(p, "algorithm")) {
-    scan_expect(p, '=');
-    scan_skip_group(p);
   } else {
-    parse_expected(p, "batching_dims, contracting_dims, precision or algorithm");
+    parse_keyword_attribute(p, draft);
   }
 }
 
@@ -38,14 +34,16 @@ static int32_t parse_format_field(parser *p, char letter) {
 static void parse_format(parser *p, op_draft *draft) {
   scan_expect_word(p, "format");
   scan_expect(p, '=');
-  draft->op->scalar.exponent_bits = parse_format_field(p, 'e');
-  draft->op->scalar.mantissa_bits = parse_format_field(p, 'm');
+  draft->op.scalar.exponent_bits = parse_format_field(p, 'e');
+  draft->op.scalar.mantissa_bits = parse_format_field(p, 'm');
   draft->given = ALL_GIVEN;
 }
 
 static void parse_clause(parser *p, op_draft *draft) {
-  switch (draft->op->code) {
-  case OP_COMPARE: parse_attribute(p, draft, &draft->attributes[p->operands.count > 0]); break;
+  switch (draft->op.code) {
+  case OP_COMPARE:
+    parse_attribute(p, draft, &draft->attributes[draft_operands(p, draft).count > 0]);
+    break;
   case OP_DOT_GENERAL: parse_dot_clause(p, draft); break;
   case OP_REDUCE_PRECISION: parse_format(p, draft); break;
   default: parse_keyword_attribute(p, draft);
@@ -58,13 +56,12 @@ static void parse_items(parser *p, op_draft *draft) {
   if (scan_peek(p) == '%' || scan_peek_word(p).length) {
     do {
       if (scan_peek(p) == '%')
-        VEC_PUSH(p->arena, &p->operands, parse_value(p));
+        parse_operand(p);
       else
         parse_clause(p, draft);
     } while (scan_if(p, ','));
   }
   if (is_parenthesised) scan_expect(p, ')');
-  parse_take_operands(p, draft->op);
 }
 
 /* '[' (start ':' limit (':' stride)?),* ']' */
@@ -77,7 +74,7 @@ static void parse_ranges(parser *p, op_draft *draft) {
     VEC_PUSH(p->arena, &strides, scan_if(p, ':') ? parse_integer(p) : 1);
   }
   int rank = (int)starts.count;
-  draft->op->slice = (ir_slice){{starts.items, rank}, {limits.items, rank}, {strides.items, rank}};
+  draft->op.slice = (ir_slice){{starts.items, rank}, {limits.items, rank}, {strides.items, rank}};
   draft->given = ALL_GIVEN;
 }
 
@@ -94,16 +91,17 @@ static void parse_convolution_clauses(parser *p, op_draft *draft) {
 static void parse_constant(parser *p, op_draft *draft) {
   parse_op_dictionary(p, draft);
   parse_attribute(p, draft, &draft->attributes[0]);
-  parse_make_results(p, draft->op, &draft->constant_type, 1);
+  const written_type *type = written_tensor(p, draft->constant_type);
+  parse_make_results(p, draft, &type, 1);
 }
 
 /* dictionary? (values ':' types | '()')? */
 static void parse_forwarding(parser *p, op_draft *draft) {
-  parse_skip_dictionary(p);
+  parse_op_dictionary(p, draft);
   if (scan_peek(p) != '%' && scan_peek(p) != '(') return;
   parse_items(p, draft);
-  parse_skip_dictionary(p);
-  if (draft->op->num_operands) parse_signature(p, draft);
+  parse_op_dictionary(p, draft);
+  if (draft_operands(p, draft).count) parse_signature(p, draft);
 }
 
 static ir_region *add_regions(parser *p, ir_op *op, int count) {
@@ -117,47 +115,23 @@ static void parse_while(parser *p, op_draft *draft) {
   FOR_EACH_ITEM(p, '(', ')') {
     span name = scan_name(p, '%');
     scan_expect(p, '=');
-    ir_value *initial = parse_value(p);
-    VEC_PUSH(p->arena, &p->operands, initial);
-    VEC_PUSH(p->arena, &carried, (block_argument){.name = name, .type = initial->type});
+    parse_operand(p);
+    const written_type *type = p->operands.items[p->operands.count - 1].type;
+    VEC_PUSH(p->arena, &carried, (block_argument){.name = name, .type = type});
   }
-  parse_take_operands(p, draft->op);
   if (carried.count) parse_signature(p, draft);
-  if (scan_if_word(p, "attributes")) parse_skip_dictionary(p);
-  ir_region *regions = add_regions(p, draft->op, 2);
+  if (scan_if_word(p, "attributes")) parse_op_dictionary(p, draft);
+  ir_region *regions = add_regions(p, &draft->op, 2);
   scan_expect_word(p, "cond");
   parse_region(p, &regions[0], &carried);
   scan_expect_word(p, "do");
   parse_region(p, &regions[1], &carried);
 }
 
-/* The region that `applies OP` stands for. */
-static void make_combiner(parser *p, const op_draft *draft, opcode code) {
-  ir_op *reduce = draft->op, *op = NEW(p->arena, ir_op);
-  if (reduce->num_results != 1) INVALID(p, draft->at, "'applies' needs a single result");
-  kiln_type element = {.dtype = reduce->results[0].type.dtype};
-  ir_value *arguments = NEW_ARRAY(p->arena, ir_value, 2);
-  for (int i = 0; i < 2; i++) {
-    arguments[i].type = element;
-    VEC_PUSH(p->arena, &p->operands, &arguments[i]);
-  }
-  *op = (ir_op){.code = code, .location = reduce->location};
-  parse_take_operands(p, op);
-  parse_make_results(p, op, &element, 1);
-  *add_regions(p, reduce, 1) = (ir_region){
-      .num_arguments = 2,
-      .num_ops = 1,
-      .num_yields = 1,
-      .arguments = arguments,
-      .ops = COPY_ARRAY(p->arena, ir_op *, &op, 1),
-      .yields = COPY_ARRAY(p->arena, ir_value *, &op->results, 1),
-  };
-}
-
 static opcode parse_applied_op(parser *p) {
   const char *at = p->cursor;
   const op_syntax *syntax = parse_op_name(p);
-  if (syntax->role != PLAIN_OP || op_arity(syntax->code) != 2 || op_attributes(syntax->code)->name)
+  if (syntax->finish || op_arity(syntax->code) != 2 || op_attributes(syntax->code)->name)
     INVALID(p, at, "expected an element-wise op of two operands");
   return syntax->code;
 }
@@ -179,56 +153,146 @@ static void parse_reducer(parser *p, ir_op *op) {
 
 /* ('(' input 'init:' value ')'),+ ('applies' op)? 'across' dimensions = dims ... reducer? */
 static void parse_reduce(parser *p, op_draft *draft) {
-  VEC(ir_value *) inits = {0};
+  VEC(written_value) inits = {0};
   do {
     scan_expect(p, '(');
-    VEC_PUSH(p->arena, &p->operands, parse_value(p));
+    parse_operand(p);
     scan_expect_word(p, "init");
     scan_expect(p, ':');
     VEC_PUSH(p->arena, &inits, parse_value(p));
     scan_expect(p, ')');
   } while (scan_if(p, ','));
   for (size_t i = 0; i < inits.count; i++) VEC_PUSH(p->arena, &p->operands, inits.items[i]);
-  parse_take_operands(p, draft->op);
   bool applies = scan_if_word(p, "applies");
   opcode applied = applies ? parse_applied_op(p) : OP_REDUCE;
   scan_expect_word(p, "across");
   parse_keyword_attribute(p, draft);
   parse_op_dictionary(p, draft);
   parse_signature(p, draft);
-  if (applies)
-    make_combiner(p, draft, applied);
-  else
-    parse_reducer(p, draft->op);
+  if (!applies) {
+    parse_reducer(p, &draft->op);
+    return;
+  }
+  if (draft->op.num_results != 1) INVALID(p, draft->at, "'applies' needs a single result");
+  draft->op.regions = parse_make_combiner(p, draft, applied, draft->op.results[0].type.dtype);
+  draft->op.num_regions = 1;
 }
 
-static void parse_regular(parser *p, op_draft *draft) {
-  opcode code = draft->op->code;
-  if (draft->syntax->role == CUSTOM_CALL_OP)
-    draft->call_target = scan_name(p, '@');
-  else if (draft->syntax->role == COMPOSITE_OP)
-    scan_string(p);
-  else if (code == OP_CALL)
-    parse_attribute(p, draft, &draft->attributes[0]);
+/* '(' inputs ')' 'inits' '(' values ')' 'dimension' '=' dim ('attributes' dictionary)? region */
+static void parse_scan(parser *p, op_draft *draft) {
   parse_items(p, draft);
-  if (code == OP_SLICE) parse_ranges(p, draft);
-  if (code == OP_CONVOLUTION) parse_convolution_clauses(p, draft);
-  if (draft->syntax->role == SHARDING_OP) scan_skip_group(p);
+  scan_expect_word(p, "inits");
+  parse_items(p, draft);
+  parse_keyword_attribute(p, draft);
+  if (scan_if_word(p, "attributes")) parse_op_dictionary(p, draft);
+  parse_region(p, add_regions(p, &draft->op, 1), &(argument_list){0});
+  parse_signature(p, draft);
+}
+
+void parse_pretty_plain(parser *p, op_draft *draft) {
+  parse_items(p, draft);
+  if (draft->op.code == OP_SLICE) parse_ranges(p, draft);
+  if (draft->op.code == OP_CONVOLUTION) parse_convolution_clauses(p, draft);
   parse_op_dictionary(p, draft);
   parse_signature(p, draft);
 }
 
+/* @name plain */
+static void parse_call(parser *p, op_draft *draft) {
+  if (draft->op.code == OP_CALL) {
+    parse_attribute(p, draft, &draft->attributes[0]);
+  } else {
+    span target = scan_name(p, '@');
+    draft->op.custom_call.target = arena_string(p->arena, target.text, target.length);
+  }
+  parse_pretty_plain(p, draft);
+}
+
 void parse_pretty_op(parser *p, op_draft *draft) {
-  opcode code = draft->op->code;
-  bool is_barrier = code == OP_OPTIMIZATION_BARRIER && draft->syntax->role == PLAIN_OP;
-  if (is_barrier || draft->syntax->role == RETURN_OP)
-    parse_forwarding(p, draft);
-  else if (code == OP_CONSTANT && scan_peek(p) != '(')
-    parse_constant(p, draft);
-  else if (code == OP_REDUCE)
-    parse_reduce(p, draft);
-  else if (code == OP_WHILE)
-    parse_while(p, draft);
-  else
-    parse_regular(p, draft);
+  switch (draft->op.code) {
+  case OP_CALL:
+  case OP_CUSTOM_CALL: parse_call(p, draft); break;
+  case OP_CONSTANT: (scan_peek(p) == '(' ? parse_pretty_plain : parse_constant)(p, draft); break;
+  case OP_OPTIMIZATION_BARRIER: parse_forwarding(p, draft); break;
+  case OP_REDUCE: parse_reduce(p, draft); break;
+  case OP_SCAN: parse_scan(p, draft); break;
+  case OP_WHILE: parse_while(p, draft); break;
+  default: parse_pretty_plain(p, draft);
+  }
+}
+
+/* "name" plain */
+void parse_pretty_composite(parser *p, op_draft *draft) {
+  draft->op.custom_call.target = scan_string_copy(p);
+  parse_pretty_plain(p, draft);
+}
+
+static void parse_result_type(parser *p, op_draft *draft) {
+  const written_type *type = parse_type(p);
+  parse_make_results(p, draft, &type, 1);
+}
+
+/* values dictionary? ':' type */
+void parse_pretty_tuple(parser *p, op_draft *draft) {
+  parse_items(p, draft);
+  parse_op_dictionary(p, draft);
+  scan_expect(p, ':');
+  parse_result_type(p, draft);
+}
+
+/* value '[' index ']' dictionary? signature */
+void parse_pretty_tuple_element(parser *p, op_draft *draft) {
+  parse_operand(p);
+  scan_expect(p, '[');
+  parse_attribute(p, draft, &draft->attributes[0]);
+  scan_expect(p, ']');
+  parse_op_dictionary(p, draft);
+  parse_signature(p, draft);
+}
+
+/* value dictionary? ':' type 'to' type */
+void parse_pretty_cast(parser *p, op_draft *draft) {
+  parse_operand(p);
+  parse_op_dictionary(p, draft);
+  scan_expect(p, ':');
+  parse_type(p);
+  scan_expect_word(p, "to");
+  parse_result_type(p, draft);
+}
+
+/* name? values (sharding | keyword '=' value)* (arguments region)? dictionary? signature */
+void parse_pretty_annotation(parser *p, op_draft *draft) {
+  if (scan_peek(p) == '<') scan_skip_group(p);
+  parse_items(p, draft);
+  if (scan_peek(p) == '<') scan_skip_group(p);
+  while (scan_peek_word(p).length) {
+    scan_word(p, "a keyword");
+    scan_expect(p, '=');
+    scan_skip_token(p);
+  }
+  if (draft->syntax->inlines_region) {
+    argument_list arguments = {0};
+    parse_arguments(p, &arguments);
+    parse_inlined_region(p, draft, &arguments);
+  }
+  parse_op_dictionary(p, draft);
+  parse_signature(p, draft);
+}
+
+/* value (',' (value | constant | keyword '=' number))* dictionary? (':' type,+)? dictionary? */
+void parse_pretty_check(parser *p, op_draft *draft) {
+  parse_operand(p);
+  while (scan_if(p, ',')) {
+    if (scan_peek(p) == '%')
+      parse_operand(p);
+    else if (span_is(scan_peek_word(p), "dense"))
+      draft->expected = parse_dense(p, &draft->constant_type, NULL);
+    else
+      parse_keyword_attribute(p, draft);
+  }
+  parse_op_dictionary(p, draft);
+  if (!scan_if(p, ':')) return;
+  do parse_type(p);
+  while (scan_if(p, ','));
+  parse_op_dictionary(p, draft);
 }

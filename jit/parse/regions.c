@@ -1,237 +1,70 @@
-/* Values, regions and what all ops have in common.
+/* Values and blocks.
  *
- *   region  ::= '{' ('^' label arguments? ':')? op* terminator '}'
- *   op      ::= (%name (':' count)? (',' ...)* '=')? (generic | pretty) location?
- *   generic ::= "name" '(' values ')' properties? ('(' regions ')')? dictionary? signature
+ *   region ::= '{' ('^' label arguments? ':')? op* terminator '}'
  */
 #include <inttypes.h>
 
-#include "base/numbers.h"
 #include "jit/parse/parser.h"
 
-static const op_syntax syntaxes[] = {
-#define X(id, name, operands, types) {name, OP_##id, PLAIN_OP},
-    IR_OPS(X)
-#undef X
-        {"call", OP_CALL, PLAIN_OP},
-    {"chlo.constant", OP_CONSTANT, PLAIN_OP},
-    {"stablehlo.composite", OP_CALL, COMPOSITE_OP},
-    {"stablehlo.dot", OP_DOT_GENERAL, DOT_OP},
-    /* These leave no op behind. They are written as a barrier is, with a type for each operand. */
-    {"return", OP_OPTIMIZATION_BARRIER, RETURN_OP},
-    {"func.return", OP_OPTIMIZATION_BARRIER, RETURN_OP},
-    {"stablehlo.return", OP_OPTIMIZATION_BARRIER, RETURN_OP},
-    {"sdy.reshard", OP_OPTIMIZATION_BARRIER, SHARDING_OP},
-    {"sdy.sharding_constraint", OP_OPTIMIZATION_BARRIER, SHARDING_OP},
-    {"stablehlo.custom_call", OP_OPTIMIZATION_BARRIER, CUSTOM_CALL_OP},
-};
+enum { MAX_SPENT = 1 << 26 };
 
-void parse_register_ops(parser *p) {
-  for (size_t i = 0; i < COUNT_OF(syntaxes); i++) {
-    span name = {syntaxes[i].name, strlen(syntaxes[i].name)};
-    parse_symbol(p, &p->ops, name)->syntax = &syntaxes[i];
-  }
+void parse_spend(parser *p, const char *at, int64_t count) {
+  if ((p->spent += count) > MAX_SPENT)
+    UNSUPPORTED(p, at, "the program has more than %d values, uses and group members", MAX_SPENT);
 }
 
-const op_syntax *parse_op_name(parser *p) {
-  const char *at = p->cursor;
-  span name = scan_key(p, "an op");
-  const op_syntax *syntax = parse_symbol(p, &p->ops, name)->syntax;
-  if (syntax) return syntax;
-  if (!memchr(name.text, '.', name.length))
-    INVALID(p, at, "expected an op, found '%.*s'", SPAN_ARGS(name));
-  UNSUPPORTED(p, at, "the op %.*s is not supported", SPAN_ARGS(name));
-}
-
-static void define(parser *p, span name, ir_value *values, int64_t count) {
+void parse_define(parser *p, span name, value_list values) {
   symbol *entry = parse_symbol(p, &p->values, name);
   if (entry->is_defined) INVALID(p, name.text - 1, "%%%.*s is already defined", SPAN_ARGS(name));
-  *entry = (symbol){entry->name, .is_defined = true, .values = values, .num_values = count};
+  entry->is_defined = true;
+  entry->values = values;
   VEC_PUSH(p->arena, &p->scope, entry);
 }
 
 /* %name ('#' index)? */
-ir_value *parse_value(parser *p) {
+written_value parse_value(parser *p) {
   const char *at = p->cursor;
   if (scan_peek(p) != '%') parse_expected(p, "a value");
   const symbol *entry = parse_symbol(p, &p->values, scan_name(p, '%'));
   if (!entry->is_defined) INVALID(p, at, "%%%.*s is not defined", SPAN_ARGS(entry->name));
   int64_t index = scan_if(p, '#') ? parse_integer(p) : 0;
-  if (index < 0 || index >= entry->num_values)
+  if (index < 0 || index >= entry->values.count)
     INVALID(p, at, "%%%.*s has no result %" PRId64, SPAN_ARGS(entry->name), index);
-  return &entry->values[index];
+  return entry->values.items[index];
 }
 
-void parse_take_operands(parser *p, ir_op *op) {
-  op->num_operands = (int)p->operands.count;
-  op->operands = COPY_ARRAY(p->arena, ir_value *, p->operands.items, p->operands.count);
-  p->operands.count = 0;
+/* Returns the first leaf after those of `type`. */
+static ir_value *type_leaves(const written_type *type, ir_value *leaf) {
+  if (type->kind == WRITTEN_TENSOR) leaf++->type = type->tensor;
+  for (int i = 0; i < type->num_items; i++) leaf = type_leaves(type->items[i], leaf);
+  return leaf;
 }
 
-void parse_make_results(parser *p, ir_op *op, const kiln_type *types, size_t count) {
-  op->num_results = (int)count;
-  op->results = NEW_ARRAY(p->arena, ir_value, count);
-  for (size_t i = 0; i < count; i++) op->results[i].type = types[i];
-}
-
-static void check_operand_types(parser *p, const op_draft *draft, const char *at) {
-  const ir_op *op = draft->op;
-  const type_list *types = &p->operand_types;
-  if (types->count != (size_t)op->num_operands)
-    INVALID(p, at, "%s has %d operands, but types for %zu", draft->syntax->name, op->num_operands,
-            types->count);
-  for (int i = 0; i < op->num_operands; i++)
-    if (!type_equal(op->operands[i]->type, types->items[i]))
-      INVALID(p, at, "operand %d of %s is %s, but is used as %s", i, draft->syntax->name,
-              type_name(op->operands[i]->type).text, type_name(types->items[i]).text);
-}
-
-/* Without an arrow, either each operand and its result share a type, or the last type stands for
- * the remaining operands and the result. */
-static void expand_short_signature(parser *p, const ir_op *op) {
-  type_list *operands = &p->operand_types, *results = &p->result_types;
-  results->count = 0;
-  if (op->code == OP_WHILE || op->code == OP_OPTIMIZATION_BARRIER) {
-    for (size_t i = 0; i < operands->count; i++) VEC_PUSH(p->arena, results, operands->items[i]);
-    return;
+value_list parse_new_values(parser *p, const written_type *const *types, size_t count,
+                            ir_value **leaves, int *num_leaves) {
+  *num_leaves = 0;
+  for (size_t i = 0; i < count; i++) {
+    parse_spend(p, p->cursor, types[i]->size);
+    *num_leaves += types[i]->num_leaves;
   }
-  kiln_type last = operands->items[--operands->count];
-  VEC_PUSH(p->arena, results, last);
-  while (operands->count < (size_t)op->num_operands) VEC_PUSH(p->arena, operands, last);
-}
-
-/* ':' '(' types ')' '->' results | ':' types ('->' results)? */
-void parse_signature(parser *p, op_draft *draft) {
-  scan_expect(p, ':');
-  const char *at = p->cursor;
-  bool is_parenthesised = scan_peek(p) == '(';
-  parse_type_list(p, &p->operand_types);
-  while (!is_parenthesised && scan_if(p, ',')) VEC_PUSH(p->arena, &p->operand_types, parse_type(p));
-  if (scan_if_arrow(p))
-    parse_type_list(p, &p->result_types);
-  else if (is_parenthesised)
-    parse_expected(p, "'->'");
-  else
-    expand_short_signature(p, draft->op);
-  check_operand_types(p, draft, at);
-  parse_make_results(p, draft->op, p->result_types.items, p->result_types.count);
-}
-
-static void check_call_target(parser *p, const op_draft *draft) {
-  if (draft->call_target.text && !span_is(draft->call_target, "Sharding"))
-    UNSUPPORTED(p, draft->at, "stablehlo.custom_call @%.*s is not supported",
-                SPAN_ARGS(draft->call_target));
-}
-
-static void parse_generic_op(parser *p, op_draft *draft) {
-  ir_op *op = draft->op;
-  FOR_EACH_ITEM(p, '(', ')') VEC_PUSH(p->arena, &p->operands, parse_value(p));
-  parse_take_operands(p, op);
-  if (scan_peek(p) == '<') parse_op_dictionary(p, draft);
-  if (scan_peek(p) == '(') {
-    VEC(ir_region) regions = {0};
-    FOR_EACH_ITEM(p, '(', ')') {
-      ir_region region;
-      parse_region(p, &region, &(argument_list){0});
-      VEC_PUSH(p->arena, &regions, region);
-    }
-    op->regions = regions.items;
-    op->num_regions = (int)regions.count;
+  ir_value *next = *leaves = NEW_ARRAY(p->arena, ir_value, *num_leaves);
+  ir_value **pointers = NEW_ARRAY(p->arena, ir_value *, *num_leaves);
+  for (int i = 0; i < *num_leaves; i++) pointers[i] = &next[i];
+  written_value *values = NEW_ARRAY(p->arena, written_value, count);
+  for (size_t i = 0; i < count; i++) {
+    values[i] = (written_value){types[i], pointers + (next - *leaves)};
+    next = type_leaves(types[i], next);
   }
-  parse_op_dictionary(p, draft);
-  check_call_target(p, draft);
-  parse_signature(p, draft);
+  return (value_list){values, (int)count};
 }
 
-static op_draft start_op(parser *p) {
-  static const attribute composite[] = {{.name = "decomposition", .kind = ATTRIBUTE_FUNCTION}, {0}};
-  static const attribute none[] = {{0}};
-  op_draft draft = {.op = NEW(p->arena, ir_op), .at = p->cursor};
-  draft.op->location = scan_locate(p, draft.at);
-  draft.syntax = parse_op_name(p);
-  draft.op->code = draft.syntax->code;
-  draft.attributes = draft.syntax->role == PLAIN_OP       ? op_attributes(draft.op->code)
-                     : draft.syntax->role == COMPOSITE_OP ? composite
-                                                          : none;
-  return draft;
-}
-
-static void complete_attributes(parser *p, const op_draft *draft) {
-  for (const attribute *a = draft->attributes; a->name; a++) {
-    if (draft->given >> (a - draft->attributes) & 1) continue;
-    if (!a->optional)
-      INVALID(p, draft->at, "%s needs the attribute %s", draft->syntax->name, a->name);
-    if (a->kind == ATTRIBUTE_I64) *ATTRIBUTE_OF(int64_t, draft->op, a) = a->fallback;
-  }
-  const ir_op *op = draft->op;
-  if (op->code == OP_CONSTANT && op->num_results &&
-      !type_equal(draft->constant_type, op->results[0].type))
-    INVALID(p, draft->at, "the value is %s, but the result is %s",
-            type_name(draft->constant_type).text, type_name(op->results[0].type).text);
-}
-
-/* stablehlo.dot contracts the last dimension of a vector or matrix with the first of another. */
-static void complete_dot(parser *p, const op_draft *draft) {
-  static const int64_t dims[] = {0, 1};
-  ir_op *op = draft->op;
-  bool is_valid = op->num_operands == 2;
-  for (int i = 0; i < op->num_operands; i++)
-    is_valid &= op->operands[i]->type.rank == 1 || op->operands[i]->type.rank == 2;
-  if (!is_valid) INVALID(p, draft->at, "stablehlo.dot takes two vectors or matrices");
-  op->dot.lhs_contracting = (int_list){&dims[op->operands[0]->type.rank - 1], 1};
-  op->dot.rhs_contracting = (int_list){&dims[0], 1};
-}
-
-/* Where values live does not change them, so the op's result is its operand. */
-static void dissolve_annotation(parser *p, const op_draft *draft) {
-  ir_op *op = draft->op;
-  if (draft->syntax->role == CUSTOM_CALL_OP && !draft->call_target.text)
-    INVALID(p, draft->at, "stablehlo.custom_call needs the attribute call_target_name");
-  check_call_target(p, draft);
-  if (op->num_operands != 1 || op->num_results != 1 ||
-      !type_equal(op->operands[0]->type, op->results[0].type))
-    INVALID(p, draft->at, "a sharding annotation has one operand, and a result of the same type");
-  op->results = op->operands[0];
-}
-
-/* Calls of this skip the names before '=' at first, and later bind them to the op's results. */
-static int64_t parse_result_names(parser *p, const ir_op *op) {
-  int64_t total = 0;
-  do {
-    span name = scan_name(p, '%');
-    const char *at = p->cursor;
-    int64_t count = scan_if(p, ':') ? parse_integer(p) : 1;
-    if (count < 1 || count > INT32_MAX) INVALID(p, at, "expected a positive number of results");
-    if (op) define(p, name, op->results + total, count);
-    total += count;
-  } while (scan_if(p, ','));
-  scan_expect(p, '=');
-  return total;
-}
-
-static op_draft parse_op(parser *p) {
-  const char *names = p->cursor;
-  int64_t num_names = scan_peek(p) == '%' ? parse_result_names(p, NULL) : 0;
-  op_draft draft = start_op(p);
-  if (*draft.at == '"')
-    parse_generic_op(p, &draft);
-  else
-    parse_pretty_op(p, &draft);
-  parse_location(p, NULL);
-  complete_attributes(p, &draft);
-  if (draft.syntax->role == DOT_OP) complete_dot(p, &draft);
-  if (draft.syntax->role == SHARDING_OP || draft.syntax->role == CUSTOM_CALL_OP)
-    dissolve_annotation(p, &draft);
-  if (draft.syntax->role == RETURN_OP) draft.op->num_results = 0;
-  if (!num_names) return draft;
-  if (num_names != draft.op->num_results)
-    INVALID(p, names, "%s has %d results, but %" PRId64 " are named", draft.syntax->name,
-            draft.op->num_results, num_names);
-  const char *after = p->cursor;
-  p->cursor = names;
-  parse_result_names(p, draft.op);
-  p->cursor = after;
-  return draft;
+ir_value **parse_flatten(parser *p, value_list values, int *num_leaves) {
+  *num_leaves = 0;
+  for (int i = 0; i < values.count; i++) *num_leaves += values.items[i].type->num_leaves;
+  ir_value **leaves = NEW_ARRAY(p->arena, ir_value *, *num_leaves), **next = leaves;
+  for (int i = 0; i < values.count; i++)
+    for (int k = 0; k < values.items[i].type->num_leaves; k++) *next++ = values.items[i].leaves[k];
+  return leaves;
 }
 
 block_argument parse_argument(parser *p) {
@@ -246,54 +79,88 @@ void parse_argument_location(parser *p, block_argument *argument) {
   parse_location(p, NULL);
 }
 
-static void parse_label(parser *p, argument_list *arguments) {
-  scan_name(p, '^');
-  if (scan_peek(p) == '(') {
-    FOR_EACH_ITEM(p, '(', ')') {
-      block_argument argument = parse_argument(p);
-      parse_argument_location(p, &argument);
-      VEC_PUSH(p->arena, arguments, argument);
-    }
-  }
-  scan_expect(p, ':');
-}
-
-static const char *parse_block(parser *p, ir_region *region) {
-  VEC(ir_op *) ops = {0};
-  for (;;) {
-    if (scan_peek(p) == '}') parse_expected(p, "a return at the end of the region");
-    op_draft draft = parse_op(p);
-    switch (draft.syntax->role) {
-    case PLAIN_OP:
-    case DOT_OP:
-    case COMPOSITE_OP: VEC_PUSH(p->arena, &ops, draft.op); break;
-    case SHARDING_OP:
-    case CUSTOM_CALL_OP: break;
-    case RETURN_OP:
-      region->ops = ops.items;
-      region->num_ops = (int)ops.count;
-      region->yields = draft.op->operands;
-      region->num_yields = draft.op->num_operands;
-      return draft.at;
-    }
+void parse_arguments(parser *p, argument_list *arguments) {
+  FOR_EACH_ITEM(p, '(', ')') {
+    block_argument argument = parse_argument(p);
+    parse_argument_location(p, &argument);
+    VEC_PUSH(p->arena, arguments, argument);
   }
 }
 
-const char *parse_region(parser *p, ir_region *region, argument_list *arguments) {
+static void open_region(parser *p, argument_list *arguments) {
   if (++p->depth > IR_MAX_DEPTH)
     UNSUPPORTED(p, p->cursor, "regions nest more than %d deep", IR_MAX_DEPTH);
   scan_expect(p, '{');
-  if (scan_peek(p) == '^' && !arguments->count) parse_label(p, arguments);
+  if (scan_peek(p) != '^' || arguments->count) return;
+  scan_name(p, '^');
+  if (scan_peek(p) == '(') parse_arguments(p, arguments);
+  scan_expect(p, ':');
+}
+
+/* Reads the rest of a region, in which `values` go by the names of its arguments. */
+static terminator parse_block(parser *p, const argument_list *arguments, value_list values) {
   size_t outer_scope = p->scope.count;
-  region->num_arguments = (int)arguments->count;
-  region->arguments = NEW_ARRAY(p->arena, ir_value, arguments->count);
-  for (size_t i = 0; i < arguments->count; i++) {
-    region->arguments[i].type = arguments->items[i].type;
-    define(p, arguments->items[i].name, &region->arguments[i], 1);
-  }
-  const char *terminator = parse_block(p, region);
+  for (int i = 0; i < values.count; i++)
+    parse_define(p, arguments->items[i].name, (value_list){&values.items[i], 1});
+  terminator last;
+  do {
+    last.at = p->cursor;
+    if (scan_peek(p) == '}') parse_expected(p, "a return at the end of the region");
+  } while (!parse_op(p, &last.yields));
   scan_expect(p, '}');
   while (p->scope.count > outer_scope) p->scope.items[--p->scope.count]->is_defined = false;
   p->depth--;
-  return terminator;
+  return last;
+}
+
+terminator parse_region(parser *p, ir_region *region, argument_list *arguments) {
+  open_region(p, arguments);
+  const written_type **types = NEW_ARRAY(p->arena, const written_type *, arguments->count);
+  for (size_t i = 0; i < arguments->count; i++) types[i] = arguments->items[i].type;
+  value_list values =
+      parse_new_values(p, types, arguments->count, &region->arguments, &region->num_arguments);
+  op_list ops = {0}, *outer = p->block;
+  p->block = &ops;
+  terminator last = parse_block(p, arguments, values);
+  p->block = outer;
+  region->ops = ops.items;
+  region->num_ops = (int)ops.count;
+  region->yields = parse_flatten(p, last.yields, &region->num_yields);
+  return last;
+}
+
+void parse_inlined_region(parser *p, op_draft *draft, argument_list *arguments) {
+  open_region(p, arguments);
+  value_list values = draft_operands(p, draft);
+  /* A region with no arguments may use the operands by their own names. */
+  if (!arguments->count) values.count = 0;
+  if (arguments->count != (size_t)values.count)
+    INVALID(p, draft->at, "the region of %s needs an argument for each operand",
+            draft->syntax->name);
+  values.items = COPY_ARRAY(p->arena, written_value, values.items, values.count);
+  for (int i = 0; i < values.count; i++)
+    if (!written_types_agree(arguments->items[i].type, values.items[i].type))
+      UNSUPPORTED(p, draft->at,
+                  "%s splits its operands among devices, which is not supported: export the "
+                  "program for one device, or export the function that each device runs",
+                  draft->syntax->name);
+  draft->yields = parse_block(p, arguments, values).yields;
+}
+
+ir_region *parse_make_combiner(parser *p, const op_draft *draft, opcode code, kiln_dtype dtype) {
+  ir_value *arguments = NEW_ARRAY(p->arena, ir_value, 2);
+  arguments[0].type.dtype = arguments[1].type.dtype = dtype;
+  op_list ops = {0}, *outer = p->block;
+  p->block = &ops;
+  ir_op op = {.code = code, IR_OPERANDS(&arguments[0], &arguments[1])};
+  ir_value *result = parse_emit_part(p, draft, op, (kiln_type){0});
+  p->block = outer;
+  ops.items[0]->device = NULL;
+  ir_region region = {.num_arguments = 2,
+                      .num_ops = 1,
+                      .num_yields = 1,
+                      .arguments = arguments,
+                      .ops = ops.items,
+                      .yields = COPY_ARRAY(p->arena, ir_value *, &result, 1)};
+  return COPY_ARRAY(p->arena, ir_region, &region, 1);
 }

@@ -24,9 +24,13 @@ static bool starts_comment(const parser *p, const char *at) {
   return *at == '/' && scan_char(p, at + 1) == '/';
 }
 
+static bool is_space(char c) {
+  return c == ' ' || c == '\n' || c == '\r' || c == '\t';
+}
+
 void scan_resume(parser *p, const char *at) {
   while (at < p->end) {
-    if (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')
+    if (is_space(*at))
       at++;
     else if (starts_comment(p, at))
       at = find(at, p->end, '\n');
@@ -92,17 +96,25 @@ bool scan_list_continues(parser *p, char close) {
   return false;
 }
 
+/* MLIR wants quotes around a name that is not ASCII, but people do not. */
+static bool continues_name(char c) {
+  return continues_word(c) || c == '-' || (unsigned char)c >= 0x80;
+}
+
 span scan_name(parser *p, char sigil) {
   if (scan_peek(p) != sigil) scan_expect(p, sigil);
   const char *start = ++p->cursor, *end = start;
   if (sigil == '@' && scan_peek(p) == '"') return scan_string(p);
-  while (continues_word(scan_char(p, end)) || scan_char(p, end) == '-') end++;
+  while (continues_name(scan_char(p, end))) end++;
   if (end == start) INVALID(p, start - 1, "expected a name after '%c'", sigil);
   scan_resume(p, end);
   return (span){start, (size_t)(end - start)};
 }
 
 static const char *closing_quote(parser *p, const char *open) {
+  /* Weights come as strings of many megabytes, which have no escapes. */
+  const char *quote = find(open + 1, p->end, '"');
+  if (quote < p->end && quote[-1] != '\\' && find(open, quote, '\n') == quote) return quote;
   for (const char *at = open + 1; at < p->end && *at != '\n'; at++) {
     if (*at == '"') return at;
     if (*at == '\\' && at + 1 < p->end) at++;
@@ -170,16 +182,33 @@ void scan_skip_group(parser *p) {
   scan_resume(p, last_of_group(p, p->cursor) + 1);
 }
 
-void scan_skip_value(parser *p, bool ends_with_line) {
-  const char *at = p->cursor;
-  while (at < p->end && *at != ',' && nesting_change(*at) >= 0 && !(ends_with_line && *at == '\n'))
+span scan_skip_token(parser *p) {
+  const char *start = p->cursor, *end = start;
+  if (scan_peek(p) == '"')
+    end = closing_quote(p, start) + 1;
+  else if (nesting_change(scan_peek(p)) > 0)
+    end = last_of_group(p, start) + 1;
+  else
+    while (continues_name(scan_char(p, end)) || scan_char(p, end) == '+') end++;
+  if (end == start) parse_expected(p, "a value");
+  scan_resume(p, end);
+  return (span){start, (size_t)(end - start)};
+}
+
+span scan_skip_value(parser *p, bool ends_with_line) {
+  const char *start = p->cursor, *at = start, *end = start;
+  while (at < p->end && *at != ',' && nesting_change(*at) >= 0 &&
+         !(ends_with_line && *at == '\n')) {
+    bool is_blank = is_space(*at) || starts_comment(p, at);
     at = (nesting_change(*at) ? last_of_group(p, at) : last_of_lexeme(p, at)) + 1;
+    if (!is_blank) end = at;
+  }
   scan_resume(p, at);
+  return (span){start, (size_t)(end - start)};
 }
 
 static bool is_named(const void *entry, const void *key) {
-  const span *a = &((const symbol *)entry)->name, *b = key;
-  return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
+  return span_equal(((const symbol *)entry)->name, *(const span *)key);
 }
 
 symbol *parse_symbol(parser *p, table *symbols, span name) {

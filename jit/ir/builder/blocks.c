@@ -109,7 +109,7 @@ static taken_name *find_name(const ir_builder *b, const char *name) {
   return table_find(&b->names, hash_bytes(name, strlen(name)), has_name, name);
 }
 
-ir_function *builder_find_function(const ir_builder *b, const char *name) {
+ir_function *ir_built_function(const ir_builder *b, const char *name) {
   const taken_name *taken = find_name(b, name);
   return taken && taken->function->module ? taken->function : NULL;
 }

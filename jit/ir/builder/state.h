@@ -31,9 +31,6 @@ struct ir_builder {
 const ir_op *builder_add(ir_builder *b, ir_op *op, const kiln_type *types, int count,
                          given_types given);
 
-/* A function that has ended, or NULL. */
-ir_function *builder_find_function(const ir_builder *b, const char *name);
-
 static inline uint64_t hash_address(const void *address) {
   return hash_mix(0, (uintptr_t)address);
 }

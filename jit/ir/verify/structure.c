@@ -2,9 +2,6 @@
  * recursion on the way. */
 #include "jit/ir/verify/verifier.h"
 
-/* The compiler inlines every call, and a few dozen functions can ask for billions of ops. */
-enum { MAX_INLINED_OPS = 1 << 24 };
-
 typedef struct function_facts {
   enum { UNSEEN, OPEN, VERIFIED } state;
   int height; /* of the nesting of regions and calls below it */
@@ -30,9 +27,9 @@ static void account(verifier *v, position at, int height, int64_t ops) {
   facts->inlined_ops += ops;
   if (at.depth + facts->height >= IR_MAX_DEPTH)
     verify_fail(v, KILN_UNSUPPORTED, "regions and calls nest more than %d deep", IR_MAX_DEPTH);
-  if (facts->inlined_ops > MAX_INLINED_OPS)
+  if (facts->inlined_ops > IR_MAX_INLINED_OPS)
     verify_fail(v, KILN_UNSUPPORTED, "@%s has more than %d ops once its calls are inlined",
-                at.function->name, MAX_INLINED_OPS);
+                at.function->name, IR_MAX_INLINED_OPS);
 }
 
 static void follow_call(verifier *v, position at, ir_op *op, ir_function *function) {
@@ -43,6 +40,23 @@ static void follow_call(verifier *v, position at, ir_op *op, ir_function *functi
   verify_function(v, function, at.depth + at.level + 1);
   v->op = op;
   account(v, at, callee->height + 1, callee->inlined_ops);
+}
+
+/* A collective's region runs apart from its function, so it may use no value numbered below
+ * `first_id`. */
+static void verify_closed(verifier *v, const ir_region *region, uint32_t first_id) {
+  bool is_closed = true;
+  for (int i = 0; i < region->num_ops; i++) {
+    const ir_op *op = region->ops[i];
+    is_closed &=
+        op_class_of(op->code) != CLASS_EXTERN && !(op->code == OP_CALL && op->callee->has_externs);
+    for (int k = 0; k < op->num_operands; k++) is_closed &= op->operands[k]->id >= first_id;
+    for (int r = 0; r < op->num_regions; r++) verify_closed(v, &op->regions[r], first_id);
+  }
+  for (int i = 0; i < region->num_yields; i++) is_closed &= region->yields[i]->id >= first_id;
+  if (!is_closed)
+    verify_fail(v, KILN_UNSUPPORTED,
+                "its region must use no outer value, custom call or collective");
 }
 
 static void verify_region(verifier *v, position at, ir_region *region) {
@@ -57,6 +71,8 @@ static void verify_region(verifier *v, position at, ir_region *region) {
       verify_region(v, (position){at.function, at.depth, at.level + 1}, &op->regions[r]);
     for (int c = 0; c < num_callees; c++) follow_call(v, at, op, callees[c]);
     verify_op(v, op);
+    if (op->num_regions && op_class_of(op->code) == CLASS_EXTERN)
+      verify_closed(v, op->regions, op->regions->arguments[0].id);
   }
 }
 

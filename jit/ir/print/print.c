@@ -1,115 +1,12 @@
 /* Prints ops in MLIR's generic form, the one syntax that every release of MLIR reads alike. */
 #include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "jit/ir/attributes.h"
-
-/* Larger constants are printed as hex strings. */
-enum { MAX_LISTED_ELEMENTS = 64 };
-
-static void put(bytes *out, const char *text) {
-  bytes_append(out, text, strlen(text));
-}
-
-static void separate(bytes *out, int64_t position) {
-  if (position) put(out, ", ");
-}
-
-static void print_hex_byte(bytes *out, unsigned char byte) {
-  static const char digits[] = "0123456789ABCDEF";
-  bytes_append(out, (char[]){digits[byte >> 4], digits[byte & 15]}, 2);
-}
-
-static void print_string(bytes *out, const char *text) {
-  put(out, "\"");
-  for (; *text; text++) {
-    if (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\') {
-      bytes_append(out, text, 1);
-    } else {
-      put(out, "\\");
-      print_hex_byte(out, (unsigned char)*text);
-    }
-  }
-  put(out, "\"");
-}
-
-static void print_symbol(bytes *out, const char *name) {
-  static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
-  put(out, "@");
-  if (*name > '9' && !name[strspn(name, plain)])
-    put(out, name);
-  else
-    print_string(out, name);
-}
-
-static void print_type(bytes *out, kiln_type type) {
-  put(out, "tensor<");
-  for (int d = 0; d < type.rank; d++) bytes_printf(out, "%" PRId64 "x", type.dims[d]);
-  bytes_printf(out, "%s>", ir_dtype_name(type.dtype));
-}
-
-/* The fewest digits that read back as the same value. */
-static void print_finite(bytes *out, kiln_dtype dtype, scalar value) {
-  char text[48];
-  double x = scalar_to_double(dtype, value);
-  int decimals = 0;
-  do snprintf(text, sizeof text, "%.*e", ++decimals, x);
-  while (decimals < 16 && scalar_from_double(dtype, strtod(text, NULL)) != value);
-  /* The locale chose the decimal point, so print around it. */
-  bytes_printf(out, "%.*s.%s", text[0] == '-' ? 2 : 1, text, strrchr(text, 'e') - decimals);
-}
-
-static void print_element(bytes *out, kiln_dtype dtype, scalar value) {
-  if (dtype == KILN_BOOL)
-    put(out, value ? "true" : "false");
-  else if (dtype_is_signed(dtype))
-    bytes_printf(out, "%" PRId64, scalar_to_int(dtype, value));
-  else if (dtype_is_unsigned(dtype))
-    bytes_printf(out, "%" PRIu64, value);
-  else if (isfinite(scalar_to_double(dtype, value)))
-    print_finite(out, dtype, value);
-  else
-    bytes_printf(out, "0x%" PRIX64, value);
-}
-
-static void print_nested(bytes *out, kiln_type type, const void *data, int d, int64_t outer) {
-  if (d == type.rank) {
-    print_element(out, type.dtype, scalar_load(type.dtype, data, outer));
-    return;
-  }
-  put(out, "[");
-  for (int64_t i = 0; i < type.dims[d]; i++) {
-    separate(out, i);
-    print_nested(out, type, data, d + 1, outer * type.dims[d] + i);
-  }
-  put(out, "]");
-}
-
-static void print_constant(bytes *out, ir_constant constant, kiln_type type) {
-  int64_t count = type_elements(type);
-  put(out, "dense<");
-  if (constant.is_splat) {
-    print_element(out, type.dtype, scalar_load(type.dtype, constant.data, 0));
-  } else if (count > MAX_LISTED_ELEMENTS && type.dtype != KILN_BOOL) {
-    /* Not bools: MLIR's releases disagree on how a string packs them. */
-    put(out, "\"0x");
-    const unsigned char *data = constant.data;
-    for (size_t i = 0, size = type_bytes(type); i < size; i++) print_hex_byte(out, data[i]);
-    put(out, "\"");
-  } else if (count) {
-    print_nested(out, type, constant.data, 0, 0);
-  }
-  put(out, "> : ");
-  print_type(out, type);
-}
+#include "jit/ir/print/literals.h"
 
 static void print_items(bytes *out, int_list list, kiln_dtype dtype) {
   for (int i = 0; i < list.count; i++) {
     separate(out, i);
-    print_element(out, dtype, (scalar)list.items[i]);
+    spell_element(out, dtype, (scalar)list.items[i]);
   }
 }
 
@@ -125,7 +22,7 @@ static void print_padding(bytes *out, const ir_window *window) {
     pairs[d][0] = window->pad_low.items[d];
     pairs[d][1] = window->pad_high.items[d];
   }
-  print_constant(out, (ir_constant){.data = pairs}, (kiln_type){KILN_I64, 2, dims});
+  spell_constant(out, (ir_constant){.data = pairs}, (kiln_type){KILN_I64, 2, dims});
 }
 
 static void print_record(bytes *out, const ir_op *op, const attribute *record) {
@@ -143,22 +40,101 @@ static void print_record(bytes *out, const ir_op *op, const attribute *record) {
   put(out, ">");
 }
 
+static void print_matrix(bytes *out, int_matrix m) {
+  spell_constant(out, (ir_constant){.data = m.items},
+                 (kiln_type){KILN_I64, 2, (int64_t[]){m.rows, m.columns}});
+}
+
+/* `opening` comes before the first. Returns how many there were. */
+static int print_named(bytes *out, const ir_custom_call *call, bool is_config,
+                       const char *opening) {
+  int count = 0;
+  for (int i = 0; i < call->num_attributes; i++) {
+    const ir_named_attribute *a = &call->attributes[i];
+    if (a->is_config != is_config) continue;
+    put(out, count++ ? ", " : opening);
+    spell_key(out, a->name);
+    put(out, " = ");
+    put(out, a->text);
+  }
+  return count;
+}
+
+static void print_custom_call(bytes *out, const ir_op *op) {
+  enum { TYPED_API_VERSION = 4 }; /* the only one whose backend_config may be a dictionary */
+  const ir_custom_call *call = &op->custom_call;
+  spell_string(out, call->target);
+  if (call->has_side_effect) put(out, ", has_side_effect = true");
+  if (call->config.size) {
+    put(out, ", backend_config = ");
+    spell_quoted(out, call->config.data, call->config.size);
+  }
+  for (int i = 0; i < call->num_functions; i++) {
+    put(out, i ? ", " : ", called_computations = [");
+    spell_symbol(out, call->functions[i]->name);
+  }
+  if (call->num_functions) put(out, "]");
+  int64_t version = 0;
+  ir_integer_attribute(op, "api_version", &version);
+  bool is_typed = version == TYPED_API_VERSION && !call->config.size;
+  if (print_named(out, call, true, is_typed ? ", backend_config = {" : ", mhlo.backend_config = {"))
+    put(out, "}");
+  print_named(out, call, false, ", ");
+}
+
 static void print_attribute(bytes *out, const ir_op *op, const attribute *a) {
   bytes_printf(out, "%s = ", a->name);
   switch (a->kind) {
   case ATTRIBUTE_I64: bytes_printf(out, "%" PRId64 " : i64", *ATTRIBUTE_OF(int64_t, op, a)); break;
   case ATTRIBUTE_I32: bytes_printf(out, "%" PRId32 " : i32", *ATTRIBUTE_OF(int32_t, op, a)); break;
-  case ATTRIBUTE_BOOL: print_element(out, KILN_BOOL, *ATTRIBUTE_OF(bool, op, a)); break;
+  case ATTRIBUTE_F32: spell_typed_element(out, KILN_F32, ATTRIBUTE_OF(float, op, a)); break;
+  case ATTRIBUTE_UNIT: put(out, "unit"); break;
+  case ATTRIBUTE_BOOL: spell_element(out, KILN_BOOL, *ATTRIBUTE_OF(bool, op, a)); break;
   case ATTRIBUTE_ENUM:
     bytes_printf(out, "%s%s>", a->opening, a->words[*ATTRIBUTE_OF(int32_t, op, a)]);
     break;
   case ATTRIBUTE_LIST: print_array(out, *ATTRIBUTE_OF(int_list, op, a), KILN_I64); break;
   case ATTRIBUTE_FLAGS: print_array(out, *ATTRIBUTE_OF(int_list, op, a), KILN_BOOL); break;
   case ATTRIBUTE_PADDING: print_padding(out, ATTRIBUTE_OF(ir_window, op, a)); break;
-  case ATTRIBUTE_ELEMENTS: print_constant(out, op->constant, op->results[0].type); break;
-  case ATTRIBUTE_FUNCTION: print_symbol(out, op->callee->name); break;
+  case ATTRIBUTE_ELEMENTS: spell_constant(out, op->constant, op->results[0].type); break;
+  case ATTRIBUTE_ELEMENT:
+    spell_typed_element(out, op->results[0].type.dtype, op->constant.data);
+    break;
+  case ATTRIBUTE_MATRIX: print_matrix(out, *ATTRIBUTE_OF(int_matrix, op, a)); break;
+  case ATTRIBUTE_CUSTOM_CALL: print_custom_call(out, op); break;
+  case ATTRIBUTE_FUNCTION: spell_symbol(out, op->callee->name); break;
   case ATTRIBUTE_RECORD: print_record(out, op, a); break;
   }
+}
+
+/* These mean something by being there. */
+static bool is_absent(const ir_op *op, const attribute *a) {
+  if (a->kind == ATTRIBUTE_UNIT) return !*ATTRIBUTE_OF(bool, op, a);
+  bool is_channel = a->kind == ATTRIBUTE_RECORD && a->optional;
+  return is_channel && !op->collective.channel && !op->collective.channel_type;
+}
+
+/* MLIR cannot tell a scan's inputs from its carries without these. */
+static void print_segments(bytes *out, const ir_op *op) {
+  int carries = op->num_operands - (int)op->scan.num_inputs;
+  bytes_printf(
+      out, ", operandSegmentSizes = array<i32: %d, %d>, resultSegmentSizes = array<i32: %d, %d>",
+      op->num_operands - carries, carries, op->num_results - carries, carries);
+}
+
+static void print_attributes(bytes *out, const ir_op *op) {
+  int count = 0;
+  for (const attribute *a = op_attributes(op->code); a->name; a++) {
+    if (is_absent(op, a)) continue;
+    put(out, count++ ? ", " : " {");
+    print_attribute(out, op, a);
+  }
+  if (op->code == OP_SCAN) print_segments(out, op);
+  if (op->device) {
+    put(out, count++ ? ", device = " : " {device = ");
+    spell_string(out, op->device);
+  }
+  if (count) put(out, "}");
 }
 
 static void print_uses(bytes *out, ir_value *const *values, int count) {
@@ -172,12 +148,12 @@ static void print_signature(bytes *out, ir_value *const *operands, int num_opera
   put(out, " : (");
   for (int i = 0; i < num_operands; i++) {
     separate(out, i);
-    print_type(out, operands[i]->type);
+    spell_type(out, operands[i]->type);
   }
   put(out, num_results == 1 ? ") -> " : ") -> (");
   for (int i = 0; i < num_results; i++) {
     separate(out, i);
-    print_type(out, results[i].type);
+    spell_type(out, results[i].type);
   }
   put(out, num_results == 1 ? "\n" : ")\n");
 }
@@ -185,7 +161,7 @@ static void print_signature(bytes *out, ir_value *const *operands, int num_opera
 static void print_argument(bytes *out, const ir_region *region, int position) {
   separate(out, position);
   bytes_printf(out, "%%%" PRIu32 ": ", region->arguments[position].id);
-  print_type(out, region->arguments[position].type);
+  spell_type(out, region->arguments[position].type);
 }
 
 static void print_block(bytes *out, const ir_region *region, const char *terminator, int indent);
@@ -205,19 +181,14 @@ static void print_op(bytes *out, const ir_op *op, int indent) {
   bytes_printf(out, "%*s", indent, "");
   for (int i = 0; i < op->num_results; i++)
     bytes_printf(out, "%%%" PRIu32 "%s", op->results[i].id, i + 1 < op->num_results ? ", " : " = ");
-  print_string(out, op_name(op->code));
+  spell_string(out, op_name(op->code));
   print_uses(out, op->operands, op->num_operands);
   for (int i = 0; i < op->num_regions; i++) {
     put(out, i ? ", " : " (");
     print_region(out, &op->regions[i], indent);
   }
   if (op->num_regions) put(out, ")");
-  const attribute *first = op_attributes(op->code);
-  for (const attribute *a = first; a->name; a++) {
-    put(out, a == first ? " {" : ", ");
-    print_attribute(out, op, a);
-  }
-  if (first->name) put(out, "}");
+  print_attributes(out, op);
   print_signature(out, op->operands, op->num_operands, op->results, op->num_results);
 }
 
@@ -231,25 +202,33 @@ static void print_block(bytes *out, const ir_region *region, const char *termina
 static void print_name(bytes *out, const char *before, const char *name, const char *after) {
   if (!*name) return;
   put(out, before);
-  print_string(out, name);
+  spell_string(out, name);
   put(out, after);
+}
+
+static void print_argument_attributes(bytes *out, const ir_function *function, int i) {
+  const char *global = function->global_constants[i];
+  bool has_alias = function->aliases[i] >= 0;
+  if (global) print_name(out, " {jax.global_constant = ", global, has_alias ? ", " : "}");
+  if (has_alias)
+    bytes_printf(out, "%stf.aliasing_output = %" PRId32 " : i32}", global ? "" : " {",
+                 function->aliases[i]);
 }
 
 static void print_function(bytes *out, const ir_function *function) {
   const ir_region *body = &function->body;
   bytes_printf(out, "  func.func %s ", function->is_public ? "public" : "private");
-  print_symbol(out, function->name);
+  spell_symbol(out, function->name);
   put(out, "(");
   for (int i = 0; i < body->num_arguments; i++) {
     print_argument(out, body, i);
-    if (function->aliases[i] >= 0)
-      bytes_printf(out, " {tf.aliasing_output = %" PRId32 " : i32}", function->aliases[i]);
+    print_argument_attributes(out, function, i);
     print_name(out, " loc(", function->argument_names[i], ")");
   }
   put(out, ") -> (");
   for (int i = 0; i < body->num_yields; i++) {
     separate(out, i);
-    print_type(out, body->yields[i]->type);
+    spell_type(out, body->yields[i]->type);
     print_name(out, " {jax.result_info = ", function->result_names[i], "}");
   }
   put(out, ") {\n");
@@ -258,7 +237,13 @@ static void print_function(bytes *out, const ir_function *function) {
 }
 
 kiln_status ir_print(const ir_module *module, bytes *out, kiln_error *err) {
-  put(out, "module {\n");
+  put(out, "module ");
+  if (module->num_replicas > 1 || module->num_partitions > 1)
+    bytes_printf(out,
+                 "attributes {mhlo.num_partitions = %" PRId64 " : i32, mhlo.num_replicas = %" PRId64
+                 " : i32} ",
+                 module->num_partitions, module->num_replicas);
+  put(out, "{\n");
   for (size_t i = 0; i < module->functions.count; i++)
     print_function(out, module->functions.items[i]);
   put(out, "}\n");
