@@ -25,6 +25,9 @@ kiln_status ir_build(ir_builder *b,
 _Noreturn void ir_build_fail(ir_builder *b, kiln_status status, const char *format, ...)
     PRINTF_LIKE(3);
 
+/* Makes `other` a further parent, whose parts may be cloned and borrowed. */
+void ir_builder_borrow(ir_builder *b, const ir_module *other);
+
 /* Verifies the module, numbers its values and hands it over. Frees the builder, also on failure. */
 kiln_status ir_builder_finish(ir_builder *b, ir_module **out, kiln_error *err);
 
@@ -91,7 +94,7 @@ ir_value *ir_emit_as(ir_builder *b, kiln_type type, ir_op draft);
 /* Copies `data`, which is one element if is_splat. */
 ir_value *ir_emit_constant(ir_builder *b, kiln_type type, const void *data, bool is_splat);
 
-/* Cloning. The source is the builder's parent, and clones borrow its attributes and constants.
+/* Cloning. The source is a parent, and clones borrow its attributes and constants.
  *
  * Result types are inferred anew, so more specific operands refine the `?` in them. A while loop's
  * regions and a callee are cloned for the types of the new operands, a callee once for each. */

@@ -242,10 +242,13 @@ typedef struct ir_module {
   VEC(ir_function *) functions;
   int64_t num_replicas, num_partitions; /* 1 unless the program says otherwise */
   refcount references;
-  struct ir_module *parent; /* kept alive, because this one borrows from it; or NULL */
+  VEC(struct ir_module *) lenders; /* kept alive, because this one borrows from them */
 } ir_module;
 
 /* Parses and verifies. The module keeps no pointer into `text`. */
+kiln_status ir_read(const char *text, size_t size, const char *file_name, ir_module **out,
+                    kiln_error *err);
+/* The same, and then ir_decompose. */
 kiln_status ir_parse(const char *text, size_t size, const char *file_name, ir_module **out,
                      kiln_error *err);
 /* An empty module, for a reader or the builder to fill. NULL if memory ran out. */

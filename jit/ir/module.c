@@ -18,12 +18,10 @@ ir_module *ir_module_retain(const ir_module *module) {
 }
 
 void ir_module_free(ir_module *module) {
-  while (module && refcount_release(&module->references)) {
-    ir_module *parent = module->parent;
-    arena_free(&module->arena);
-    free(module);
-    module = parent;
-  }
+  if (!module || !refcount_release(&module->references)) return;
+  for (size_t i = 0; i < module->lenders.count; i++) ir_module_free(module->lenders.items[i]);
+  arena_free(&module->arena);
+  free(module);
 }
 
 kiln_status ir_find_entry(const ir_module *module, const char *name, const ir_function **out,

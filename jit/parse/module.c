@@ -3,6 +3,7 @@
  *   file ::= (alias | resources | module | item)*
  *   item ::= function | mesh
  */
+#include "jit/decompose/decompose.h"
 #include "jit/parse/parser.h"
 
 void parse_empty_parentheses(parser *p) {
@@ -103,8 +104,8 @@ static kiln_status read_module(void *state, kiln_error *err) {
   return ir_verify(module, &p->error_location, err);
 }
 
-kiln_status ir_parse(const char *text, size_t size, const char *file_name, ir_module **out,
-                     kiln_error *err) {
+kiln_status ir_read(const char *text, size_t size, const char *file_name, ir_module **out,
+                    kiln_error *err) {
   *out = NULL;
   if (!file_name) file_name = "<program>";
   if (!size) return FAIL(err, KILN_INVALID_PROGRAM, "%s is empty", file_name);
@@ -124,6 +125,16 @@ kiln_status ir_parse(const char *text, size_t size, const char *file_name, ir_mo
   }
   if (status != KILN_OUT_OF_MEMORY) parse_show_source(&p, file_name, err);
   ir_module_free(module);
+  return status;
+}
+
+kiln_status ir_parse(const char *text, size_t size, const char *file_name, ir_module **out,
+                     kiln_error *err) {
+  TRY(ir_read(text, size, file_name, out, err));
+  kiln_status status = ir_decompose(out, err);
+  if (status == KILN_OK) return KILN_OK;
+  ir_module_free(*out);
+  *out = NULL;
   return status;
 }
 

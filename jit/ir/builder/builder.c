@@ -6,21 +6,34 @@
 
 #include "jit/ir/builder/state.h"
 
-kiln_status ir_builder_create(const ir_module *parent, ir_builder **out, kiln_error *err) {
-  ir_builder *b = *out = calloc(1, sizeof *b);
-  ir_module *module = b ? ir_module_create() : NULL;
-  if (!module) {
-    free(b);
-    *out = NULL;
-    return FAIL_NO_MEMORY(err);
-  }
-  b->module = module;
-  module->file_name = parent ? parent->file_name : "<built program>";
-  if (!parent) return KILN_OK;
-  module->parent = ir_module_retain(parent);
-  module->num_replicas = parent->num_replicas;
-  module->num_partitions = parent->num_partitions;
+void ir_builder_borrow(ir_builder *b, const ir_module *other) {
+  VEC_PUSH(&b->module->arena, &b->module->lenders, (ir_module *)other);
+  ir_module_retain(other);
+}
+
+static kiln_status inherit(ir_builder *b, void *state, kiln_error *err) {
+  (void)err;
+  const ir_module *parent = state;
+  ir_builder_borrow(b, parent);
+  b->module->file_name = parent->file_name;
+  b->module->num_replicas = parent->num_replicas;
+  b->module->num_partitions = parent->num_partitions;
   return KILN_OK;
+}
+
+kiln_status ir_builder_create(const ir_module *parent, ir_builder **out, kiln_error *err) {
+  *out = NULL;
+  ir_builder *b = calloc(1, sizeof *b);
+  if (!b) return FAIL_NO_MEMORY(err);
+  b->module = ir_module_create();
+  kiln_status status = b->module ? KILN_OK : FAIL_NO_MEMORY(err);
+  if (status == KILN_OK) b->module->file_name = "<built program>";
+  if (status == KILN_OK && parent) status = ir_build(b, inherit, (void *)parent, err);
+  if (status == KILN_OK)
+    *out = b;
+  else
+    ir_builder_free(b);
+  return status;
 }
 
 void ir_builder_free(ir_builder *b) {

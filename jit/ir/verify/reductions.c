@@ -163,6 +163,11 @@ static void verify_groups(verifier *v, const ir_convolution *c, kiln_type lhs, k
     verify_count(v, "the kernel's input features", rhs.dims[c->kernel_input], features);
 }
 
+/* StableHLO does not count a dynamic_conv's strides, and exporters have written too many. */
+static void drop_surplus(int_list *list, int count) {
+  if (list->count > count) list->count = count;
+}
+
 void verify_convolution(verifier *v, ir_op *op) {
   ir_convolution *c = &op->convolution;
   kiln_type lhs = operand_type(v, 0), rhs = operand_type(v, 1);
@@ -172,6 +177,7 @@ void verify_convolution(verifier *v, ir_op *op) {
   verify_layout(v, "kernel dimensions", c->kernel_input, c->kernel_output, c->kernel_spatial, rank);
   verify_layout(v, "output dimensions", c->output_batch, c->output_feature, c->output_spatial,
                 rank);
+  if (op->code == OP_DYNAMIC_CONV) drop_surplus(&c->window.strides, rank - 2);
   verify_window(v, &c->window, rank - 2);
   verify_optional(v, "reversal flags", &c->reversal, rank - 2, 0, 0);
   verify_groups(v, c, lhs, rhs);
