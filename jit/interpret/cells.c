@@ -31,11 +31,16 @@ static scalar on_parts(opcode code, kiln_dtype t, scalar a, scalar b) {
   return scalar_apply(&op, (scalar[]){a, b});
 }
 
+static scalar fused(kiln_dtype t, scalar a, scalar b, scalar c) {
+  scalar_op op = {OP_FMA, dtype_part(t), .result = dtype_part(t)};
+  return scalar_apply(&op, (scalar[]){a, b, c});
+}
+
+/* In each part one product is exact, as in XLA. */
 static cell multiply(kiln_dtype t, cell a, cell b) {
-  return (cell){on_parts(OP_SUBTRACT, t, on_parts(OP_MULTIPLY, t, a.real, b.real),
-                         on_parts(OP_MULTIPLY, t, a.imag, b.imag)),
-                on_parts(OP_ADD, t, on_parts(OP_MULTIPLY, t, a.real, b.imag),
-                         on_parts(OP_MULTIPLY, t, a.imag, b.real))};
+  scalar imags = on_parts(OP_MULTIPLY, t, a.imag, b.imag);
+  return (cell){fused(t, a.real, b.real, on_parts(OP_NEGATE, t, imags, 0)),
+                fused(t, a.imag, b.real, on_parts(OP_MULTIPLY, t, a.real, b.imag))};
 }
 
 /* The order is lexicographic. */

@@ -22,11 +22,6 @@ static bool is_simple_body(const ir_region *body) {
          op->operands[1] == &body->arguments[1];
 }
 
-/* Longer folds may be reordered, by XLA and by kiln's compiler. */
-enum { LONGEST_ORDERED_FOLD = 32 };
-
-/* A short fold rounds at each step. A long sum or product is kept in 64 bits a part, so that it is
- * as good as any order that compiled code may choose. */
 static fold fold_create(machine *m, const ir_op *op, int64_t length) {
   fold f = {m, op, .body = &op->regions[op->num_regions - 1]};
   f.state = machine_allocate(m, (size_t)f.body->num_arguments + 1, sizeof *f.state);

@@ -136,6 +136,10 @@ static inline int64_t window_source(const ir_window *w, int d, int64_t window, i
   return at < 0 || at % dilation ? -1 : at / dilation;
 }
 
+/* A sum or product of at most so many terms rounds at each step, as StableHLO's test data does. A
+ * longer one is kept in f64, so that it is as good as any order that compiled code may choose. */
+enum { LONGEST_ORDERED_FOLD = 32 };
+
 /* Each fills the op's results, which are already allocated, zeroed and not all empty. */
 void eval_bitcast_convert(machine *m, const ir_op *op);
 void eval_elementwise(machine *m, const ir_op *op);

@@ -1,5 +1,7 @@
 /* Dots and convolutions. The operands are laid out as rows of factors, and each element of
  * the result is the inner product of two rows. */
+#include <math.h>
+
 #include "jit/interpret/machine.h"
 
 /* Integers wrap alike at any width, and a bool is whether a count is zero. */
@@ -18,19 +20,35 @@ static factor factor_at(const machine *m, const ir_value *value, int64_t flat, k
                             : (factor){.integer = x.real};
 }
 
+static double real_sum(kiln_dtype result, const factor *a, const factor *b, int64_t length) {
+  bool is_f32 = result == KILN_F32 && length <= LONGEST_ORDERED_FOLD;
+  double sum = 0;
+  for (int64_t i = 0; i < length; i++) {
+    double x = creal(a[i].inexact), y = creal(b[i].inexact);
+    if (is_f32)
+      sum = fmaf((float)x, (float)y, (float)sum);
+    else /* a double holds the product of any narrower floats */
+      sum = result == KILN_F64 ? fma(x, y, sum) : sum + x * y;
+  }
+  return sum;
+}
+
+static double complex complex_sum(kiln_dtype result, const factor *a, const factor *b,
+                                  int64_t length) {
+  bool is_c64 = result == KILN_C64 && length <= LONGEST_ORDERED_FOLD;
+  double complex sum = 0;
+  for (int64_t i = 0; i < length; i++) {
+    double complex x = a[i].inexact, y = b[i].inexact;
+    sum = is_c64 ? (float complex)sum + (float complex)x * (float complex)y : sum + x * y;
+  }
+  return sum;
+}
+
 static cell inner_product(machine *m, kiln_dtype result, const factor *a, const factor *b,
                           int64_t length) {
   machine_poll(m);
-  if (dtype_is_complex(result)) {
-    double complex sum = 0;
-    for (int64_t i = 0; i < length; i++) sum += a[i].inexact * b[i].inexact;
-    return cell_from_complex(result, sum);
-  }
-  if (dtype_is_float(result)) {
-    double sum = 0;
-    for (int64_t i = 0; i < length; i++) sum += creal(a[i].inexact) * creal(b[i].inexact);
-    return cell_from_complex(result, sum);
-  }
+  if (dtype_is_complex(result)) return cell_from_complex(result, complex_sum(result, a, b, length));
+  if (dtype_is_float(result)) return cell_from_complex(result, real_sum(result, a, b, length));
   uint64_t sum = 0;
   for (int64_t i = 0; i < length; i++) sum += a[i].integer * b[i].integer;
   return (cell){scalar_from_uint(result, sum), 0};
