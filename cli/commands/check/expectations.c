@@ -91,9 +91,7 @@ static kiln_status expect(checker *c, const expectation *e, const kiln_host_call
                           kiln_error *err) {
   c->checks++;
   if (!is_pair(call))
-    return FAIL(err, KILN_EXTERNAL,
-                "line %" PRIu32 ": it takes two operands of one type and has no result",
-                call->line);
+    return FAIL(err, KILN_EXTERNAL, "it takes two operands of one type and has no result");
   const kiln_host_array *pair = call->operands;
   size_t count = 1, wrong = 0, worst = 0;
   for (int d = 0; d < pair->type.rank; d++) count *= (size_t)pair->type.dims[d];
@@ -105,8 +103,8 @@ static kiln_status expect(checker *c, const expectation *e, const kiln_host_call
     if (apart > furthest) furthest = apart, worst = i;
   }
   if (!wrong) return KILN_OK;
-  describe_failure(err, "line %" PRIu32 ": wrong in %zu of %zu elements; element %zu is %s, not %s",
-                   call->line, wrong, count, worst, format_element(&pair[0], worst).text,
+  describe_failure(err, "wrong in %zu of %zu elements; element %zu is %s, not %s", wrong, count,
+                   worst, format_element(&pair[0], worst).text,
                    format_element(&pair[1], worst).text);
   if (isfinite(furthest) && e->most > 0)
     describe_failure(err, "%s (%g%s apart; %g to %g passes)", err->message, furthest, e->unit,
