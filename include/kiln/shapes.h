@@ -76,7 +76,8 @@ KILN_API kiln_shape_functions kiln_shapes_padded(void);
 /* Replaces the device's list, which at first holds the identity alone, by a copy of this one.
  * kiln_compile_options.shape_function picks an entry, and kiln_tensor_create uses entry 0. Tensors
  * and executables keep the layouts that they have; a launch converts where those differ. */
-KILN_API kiln_status kiln_device_set_shape_functions(kiln_context *context, kiln_device_id device_id,
+KILN_API kiln_status kiln_device_set_shape_functions(kiln_context *context,
+                                                     kiln_device_id device_id,
                                                      const kiln_shape_functions *list, size_t count,
                                                      kiln_error *err);
 

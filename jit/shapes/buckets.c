@@ -1,5 +1,6 @@
 /* Which dimensions of the arguments a bucket covers, read from the prologue that JAX writes: it
- * takes sizes, asserts that some are equal, and passes them to arguments named for the variables. */
+ * takes sizes, asserts that some are equal, and passes them to arguments named for the variables.
+ */
 #include <string.h>
 
 #include "base/numbers.h"

@@ -1,5 +1,6 @@
 /* The static twin of each dynamic op. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "jit/shapes/refiner.h"
 
@@ -88,12 +89,29 @@ static bool refine_pad(refiner *r, const ir_op *op) {
   return true;
 }
 
+/* Whether two lists were put together from the same scalars in the same way. */
+static bool are_same_list(const refiner *r, const ir_value *a, const ir_value *b, int *steps_left) {
+  if (a == b) return true;
+  const ir_op *x = value_table_find(&r->definitions, a), *y = value_table_find(&r->definitions, b);
+  if (!x || !y || x->code != y->code || x->num_operands != y->num_operands || a->type.rank > 1 ||
+      !type_equal(a->type, b->type) || --*steps_left < 0)
+    return false;
+  int_list first, second;
+  if (known_integers(r, a, &first) && known_integers(r, b, &second))
+    return memcmp(first.items, second.items, first.count * sizeof *first.items) == 0;
+  if (x->code != OP_CONVERT && x->code != OP_RESHAPE && x->code != OP_CONCATENATE) return false;
+  for (int i = 0; i < x->num_operands; i++)
+    if (!are_same_list(r, x->operands[i], y->operands[i], steps_left)) return false;
+  return true;
+}
+
 /* Exporters write a slice of known size at an unknown place as `limits = starts + sizes`. */
 static bool known_slice_sizes(const refiner *r, const ir_op *op, int_list *out) {
   const ir_value *starts = operand_of(r, op, 1);
   const ir_op *limits = value_table_find(&r->definitions, operand_of(r, op, 2));
   for (int i = 0; limits && limits->code == OP_ADD && i < 2; i++)
-    if (limits->operands[i] == starts && known_integers(r, limits->operands[1 - i], out))
+    if (are_same_list(r, limits->operands[i], starts, &(int){8 * KILN_MAX_RANK}) &&
+        known_integers(r, limits->operands[1 - i], out))
       return true;
   *out = (int_list){op->results->type.dims, op->results->type.rank};
   return type_is_static(op->results->type);

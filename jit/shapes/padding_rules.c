@@ -3,7 +3,8 @@
 #include <string.h>
 
 static const char MIXES[] = "mixes elements along a bucketed dimension";
-static const char MOVES[] = "puts elements in places that depend on the size of a bucketed dimension";
+static const char MOVES[] =
+    "puts elements in places that depend on the size of a bucketed dimension";
 static const char DRAWS[] = "draws numbers that depend on the size of a bucketed dimension";
 
 /* A set of dimensions, one bit each. */

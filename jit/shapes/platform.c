@@ -59,9 +59,9 @@ typedef struct candidate {
 } candidate;
 
 static evidence evidence_of(const char *target) {
-  static const char *const accelerators[] = {"cu_",  "cublas", "cusolver", "cusparse", "__cudnn",
-                                             "hip_", "hipblas", "hipsolver", "hipsparse", "__gpu$",
-                                             "mosaic_gpu", "tpu_"};
+  static const char *const accelerators[] = {"cu_",       "cublas", "cusolver",   "cusparse",
+                                             "__cudnn",   "hip_",   "hipblas",    "hipsolver",
+                                             "hipsparse", "__gpu$", "mosaic_gpu", "tpu_"};
   for (size_t i = 0; i < COUNT_OF(accelerators); i++)
     if (strncmp(target, accelerators[i], strlen(accelerators[i])) == 0) return CALLS_ACCELERATOR;
   return strncmp(target, "lapack_", strlen("lapack_")) == 0 ? CALLS_LAPACK : CALLS_NEITHER;

@@ -2,7 +2,8 @@
  *
  * Refinement clones the program for its arguments' types. A value that a shape or a branch depends
  * on is *wanted*. An op whose result is wanted is evaluated if its operands are constants, and a
- * constant takes its place. Nothing else is folded, and only wanted arguments specialise a callee. */
+ * constant takes its place. Nothing else is folded, and only wanted arguments specialise a callee.
+ */
 #pragma once
 
 #include "jit/ir/builder.h"

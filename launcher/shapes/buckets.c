@@ -50,7 +50,8 @@ static kiln_status pad_if_harmless(const bucket_order *order, boundary *b, kiln_
   bool has_grown = false;
   for (size_t i = 0; i < program->num_arguments; i++) has_grown |= !type_equal(exact[i], padded[i]);
   if (!has_grown) return KILN_OK;
-  if (order->is_custom) return copy_text("the tensors of a custom device are not padded", &b->remark, err);
+  if (order->is_custom)
+    return copy_text("the tensors of a custom device are not padded", &b->remark, err);
 
   kiln_error why;
   kiln_status status = prove_harmless(entry, (const kiln_type *[]){exact, padded}, &why);

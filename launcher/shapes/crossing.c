@@ -1,5 +1,5 @@
-/* A tensor that is in the right layout crosses as its physical tensor, with no copy. Any other input
- * crosses as a temporary, and any other output is filled afterwards. */
+/* A tensor that is in the right layout crosses as its physical tensor, with no copy. Any other
+ * input crosses as a temporary, and any other output is filled afterwards. */
 #include "launcher/shapes/crossing.h"
 
 #include <stdlib.h>

@@ -41,8 +41,9 @@ static kiln_status check_type(const kiln_program *program, size_t argument, kiln
                               bool may_be_open, kiln_error *err) {
   kiln_status status = type_check_dynamic(type, err);
   if (status == KILN_OK && !may_be_open && !type_is_static(type))
-    status = FAIL(err, KILN_INVALID_ARGUMENT,
-                  "%s has a `?`, so the type to compile it for must be given", type_name(type).text);
+    status =
+        FAIL(err, KILN_INVALID_ARGUMENT,
+             "%s has a `?`, so the type to compile it for must be given", type_name(type).text);
   if (status != KILN_OK) error_prefix(err, "%s", program_value_name(program, argument).text);
   return status;
 }
