@@ -59,6 +59,7 @@ static bool is_donated_alike(const passage *p, size_t argument) {
 }
 
 static kiln_status go_in(const passage *p, kiln_error *err) {
+  const crossing *c = p->crossing;
   const invocation *call = p->outer;
   kiln_tensor **outputs = p->inner + call->num_inputs;
   for (size_t i = 0; i < call->num_outputs; i++)
@@ -66,7 +67,7 @@ static kiln_status go_in(const passage *p, kiln_error *err) {
   for (size_t i = 0; i < call->num_inputs; i++) {
     p->inner[i] = is_donated_alike(p, i) ? twin_of(p, i, call->inputs[i]) : NULL;
     if (p->inner[i]) continue;
-    TRY(physical_copy(call->inputs[i], &p->crossing->boundary->layouts[i], &p->owned[i], err));
+    TRY(physical_copy(call->inputs[i], c->device, &c->boundary->layouts[i], &p->owned[i], err));
     p->inner[i] = p->owned[i];
     if (is_updated_in_place(p, i)) outputs[fate_of(p, i)] = NULL;
   }

@@ -130,13 +130,29 @@ kiln_status determine_layout(const kiln_shape_functions *functions, kiln_type ty
   return status;
 }
 
-kiln_status tensor_lay_out(kiln_context *context, device *d, kiln_type type, const void *host,
-                           kiln_tensor **out, kiln_error *err) {
+/* Tensors */
+
+static kiln_status default_layout(const kiln_context *context, const device *d, kiln_type type,
+                                  kiln_layout *out, kiln_error *err) {
   const kiln_shape_functions *functions;
   TRY(shape_functions_at(context_entry_of(context, d), 0, &functions, err));
+  return determine_layout(functions, type, KILN_ROLE_ARGUMENT, out, err);
+}
+
+kiln_status tensor_lay_out(kiln_context *context, device *d, kiln_type type, const void *host,
+                           kiln_tensor **out, kiln_error *err) {
   kiln_layout layout;
-  TRY(determine_layout(functions, type, KILN_ROLE_ARGUMENT, &layout, err));
+  TRY(default_layout(context, d, type, &layout, err));
   kiln_tensor *physical;
   TRY(physical_create(context, d, type, &layout, host, &physical, err));
   return tensor_over_physical(physical, type, &layout, out, err);
+}
+
+kiln_status tensor_lay_out_copy(const kiln_tensor *source, device *d, kiln_tensor **out,
+                                kiln_error *err) {
+  kiln_layout layout;
+  TRY(default_layout(source->context, d, source->type, &layout, err));
+  kiln_tensor *physical;
+  TRY(physical_copy(source, d, &layout, &physical, err));
+  return tensor_over_physical(physical, source->type, &layout, out, err);
 }

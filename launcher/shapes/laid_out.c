@@ -136,13 +136,12 @@ kiln_status physical_create(kiln_context *context, device *d, kiln_type type,
   return status;
 }
 
-kiln_status physical_copy(const kiln_tensor *source, const kiln_layout *layout, kiln_tensor **out,
-                          kiln_error *err) {
+kiln_status physical_copy(const kiln_tensor *source, device *d, const kiln_layout *layout,
+                          kiln_tensor **out, kiln_error *err) {
   const void *data;
   kiln_tensor *copy;
   TRY(reach_elements(source, &data, &copy, err));
-  kiln_status status =
-      physical_create(source->context, source->device, source->type, layout, data, out, err);
+  kiln_status status = physical_create(source->context, d, source->type, layout, data, out, err);
   kiln_tensor_release(copy);
   return status;
 }

@@ -18,8 +18,8 @@ kiln_status physical_create(kiln_context *context, device *d, kiln_type type,
                             const kiln_layout *layout, const void *host, kiln_tensor **out,
                             kiln_error *err);
 /* The same, with the elements of `source`. */
-kiln_status physical_copy(const kiln_tensor *source, const kiln_layout *layout, kiln_tensor **out,
-                          kiln_error *err);
+kiln_status physical_copy(const kiln_tensor *source, device *d, const kiln_layout *layout,
+                          kiln_tensor **out, kiln_error *err);
 
 /* The tensor of `type` that `physical` holds. It takes that, also if it fails. */
 kiln_status tensor_over_physical(kiln_tensor *physical, kiln_type type, const kiln_layout *layout,

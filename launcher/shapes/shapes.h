@@ -27,6 +27,9 @@ kiln_status program_for_inputs(const kiln_program *program, kiln_tensor *const *
 kiln_status program_for_options(const kiln_program *program, const kiln_compile_options *options,
                                 kiln_program **out, kiln_error *err);
 
-/* tensor_upload for a device whose entry has `shapes`, in its default layout. */
+/* tensor_upload and tensor_transfer for a device whose entry has `shapes`, in its default layout.
+ */
 kiln_status tensor_lay_out(kiln_context *context, device *d, kiln_type type, const void *host,
                            kiln_tensor **out, kiln_error *err);
+kiln_status tensor_lay_out_copy(const kiln_tensor *source, device *d, kiln_tensor **out,
+                                kiln_error *err);
