@@ -10,6 +10,7 @@
 #include "launcher/core/lookup.h"
 #include "launcher/modes/modes.h"
 #include "launcher/rollout/route.h"
+#include "launcher/shapes/shapes.h"
 
 static kiln_status hand_over_text(bytes *text, kiln_status status, char **out, kiln_error *err) {
   bytes_append(text, "", 0); /* so that nothing is "" */
@@ -51,8 +52,12 @@ kiln_status kiln_emit(const kiln_program *program, const kiln_compile_options *o
   REQUIRE(stage);
   kiln_compile_options known;
   TRY(compile_options_read(program, options, &known, err));
+  bool prints_source = !program->is_static && !known.argument_types && !strcmp(stage, "ir");
+  kiln_program *physical = prints_source ? program_retain(program) : NULL;
+  if (!physical) TRY(program_for_options(program, &known, &physical, err));
   bytes text = {0};
-  kiln_status status = print_stage(program, known, target_name, stage, &text, err);
+  kiln_status status = print_stage(physical, known, target_name, stage, &text, err);
+  kiln_program_release(physical);
   return hand_over_text(&text, status, out, err);
 }
 
@@ -61,11 +66,14 @@ kiln_status kiln_cache_fill(const kiln_program *program, const kiln_compile_opti
   if (info_size) REQUIRE(info);
   kiln_compile_options known;
   TRY(compile_options_read(program, options, &known, err));
+  kiln_program *physical;
+  TRY(program_for_options(program, &known, &physical, err));
   signature s;
-  TRY(route_signature(program, &known, &s, err));
   kiln_executable_info filled;
-  TRY(lookup_fill(&s, &filled, err));
-  if (!info_size) return KILN_OK;
+  kiln_status status = route_signature(physical, &known, &s, err);
+  if (status == KILN_OK) status = lookup_fill(&s, &filled, err);
+  kiln_program_release(physical);
+  if (status != KILN_OK || !info_size) return status;
   memset(info, 0, info_size);
   memcpy(info, &filled, info_size < sizeof filled ? info_size : sizeof filled);
   return KILN_OK;
@@ -81,6 +89,18 @@ static kiln_status explain_signature(const signature *s, bytes *out, kiln_error 
   return status;
 }
 
+static kiln_status explain_static(const kiln_program *program, const kiln_compile_options *options,
+                                  bool *is_hit, char **text, kiln_error *err) {
+  signature s;
+  TRY(route_signature(program, options, &s, err));
+  const char *tier = lookup_peek(&s);
+  bytes answer = {0};
+  if (tier) bytes_printf(&answer, "%s", tier);
+  TRY(hand_over_text(&answer, tier ? KILN_OK : explain_signature(&s, &answer, err), text, err));
+  *is_hit = tier != NULL;
+  return KILN_OK;
+}
+
 kiln_status kiln_cache_explain(const kiln_program *program, const kiln_compile_options *options,
                                bool *is_hit, char **text, kiln_error *err) {
   REQUIRE(text);
@@ -88,12 +108,9 @@ kiln_status kiln_cache_explain(const kiln_program *program, const kiln_compile_o
   REQUIRE(is_hit);
   kiln_compile_options known;
   TRY(compile_options_read(program, options, &known, err));
-  signature s;
-  TRY(route_signature(program, &known, &s, err));
-  const char *tier = lookup_peek(&s);
-  bytes answer = {0};
-  if (tier) bytes_printf(&answer, "%s", tier);
-  TRY(hand_over_text(&answer, tier ? KILN_OK : explain_signature(&s, &answer, err), text, err));
-  *is_hit = tier != NULL;
-  return KILN_OK;
+  kiln_program *physical;
+  TRY(program_for_options(program, &known, &physical, err));
+  kiln_status status = explain_static(physical, &known, is_hit, text, err);
+  kiln_program_release(physical);
+  return status;
 }

@@ -4,11 +4,14 @@
 #include "launcher/core/interpreted.h"
 #include "launcher/modes/modes.h"
 #include "launcher/rollout/route.h"
+#include "launcher/shapes/shapes.h"
 
 static const struct {
   stage_compiler *compile;
   stage_runner *run;
 } stages[] = {
+    [STAGE_SHAPES] = {shapes_compile, shapes_run},
+    [STAGE_LAYOUTS] = {layouts_compile, layouts_run},
     [STAGE_MODES] = {modes_compile, modes_run},
     [STAGE_ROUTE] = {route_compile, route_run},
 };
@@ -37,7 +40,12 @@ kiln_status stage_run(launch_stage from, const kiln_program *program,
 }
 
 kiln_status stage_interpret(const kiln_program *program, const invocation *call, kiln_error *err) {
-  return interpret_program(program, call, err);
+  if (program->is_static) return interpret_program(program, call, err);
+  kiln_program *refined;
+  TRY(program_for_inputs(program, call->inputs, &refined, err));
+  kiln_status status = interpret_program(refined, call, err);
+  kiln_program_release(refined);
+  return status;
 }
 
 kiln_status compile_options_read(const kiln_program *program, const kiln_compile_options *given,

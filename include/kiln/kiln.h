@@ -21,6 +21,7 @@
 #include "kiln/launch.h"
 #include "kiln/program.h"
 #include "kiln/rollout.h"
+#include "kiln/shapes.h"
 #include "kiln/status.h"
 #include "kiln/tensor.h"
 #include "kiln/types.h"

@@ -29,12 +29,18 @@ static void drop_program(void *program) {
   program_let_go(program);
 }
 
-/* It also pays its share of the modules that it borrows from, which it keeps alive. */
+/* Its own bytes, and its share of the modules that it borrows from and so keeps alive. */
+static size_t share_of_module(const ir_module *module) {
+  size_t size = module->arena.taken;
+  for (size_t i = 0; i < module->lenders.count; i++)
+    size += share_of_module(module->lenders.items[i]);
+  return size / module->references;
+}
+
 static footprint measure_program(const void *held) {
   const kiln_program *program = held;
-  size_t size = sizeof *program + program->interface.capacity;
-  for (const ir_module *m = program->body.module; m; m = m->parent)
-    size += m->arena.taken / m->references;
+  size_t size =
+      sizeof *program + program->interface.capacity + share_of_module(program->body.module);
   return (footprint){.bytes = (int64_t)size};
 }
 

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/float_mode.h"
 #include "launcher/core/arguments.h"
 #include "launcher/core/interface.h"
 #include "launcher/core/keys.h"
+#include "launcher/core/source.h"
 
 /* Takes the reference to the module. */
 static kiln_status set_body(program_body *body, ir_module *module, const ir_function *entry,
@@ -25,17 +25,11 @@ static kiln_status set_body(program_body *body, ir_module *module, const ir_func
 
 static kiln_status parse(kiln_program *p, const char *text, size_t size, const char *entry_name,
                          kiln_error *err) {
+  program_source source = {text, size, p->file_name, entry_name, p->context->flags.platform_index};
   ir_module *module;
-  float_mode callers = float_mode_reset();
-  kiln_status status =
-      ir_parse(text, size, p->file_name ? p->file_name : "<program>", &module, err);
-  float_mode_restore(callers);
-  TRY(status);
   const ir_function *entry;
-  status = ir_find_entry(module, entry_name, &entry, err);
-  if (status == KILN_OK) return set_body(&p->body, module, entry, err);
-  ir_module_free(module);
-  return status;
+  TRY(source_read(&source, &module, &entry, err));
+  return set_body(&p->body, module, entry, err);
 }
 
 static void report_parse(const kiln_program *p, int64_t start) {

@@ -2,6 +2,7 @@
 #include "base/types.h"
 #include "launcher/core/arguments.h"
 #include "launcher/core/tensor.h"
+#include "launcher/shapes/shapes.h"
 
 static kiln_status check_request(kiln_context *context, kiln_device_id id, kiln_type type,
                                  kiln_tensor **out, device_entry **entry, kiln_error *err) {
@@ -16,6 +17,7 @@ kiln_status kiln_tensor_create(kiln_context *context, kiln_device_id device_id, 
                                const void *data, kiln_tensor **out, kiln_error *err) {
   device_entry *entry;
   TRY(check_request(context, device_id, type, out, &entry, err));
+  if (entry->shapes) return tensor_lay_out(context, entry->device, type, data, out, err);
   return tensor_upload(context, entry->device, type, data, out, err);
 }
 
@@ -40,5 +42,6 @@ kiln_status kiln_tensor_copy(const kiln_tensor *tensor, kiln_device_id device_id
   REQUIRE(tensor);
   device_entry *entry;
   TRY(manager_entry(&tensor->context->manager, device_id, &entry, err));
+  if (entry->shapes) return tensor_lay_out_copy(tensor, entry->device, out, err);
   return tensor_transfer(tensor, entry->device, out, err);
 }
