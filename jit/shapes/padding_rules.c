@@ -177,11 +177,13 @@ static bool convolution_mixes(op_pair p) {
          windows_differ(&c->window, &p.padded->convolution.window);
 }
 
-static bool approx_top_k_mixes(op_pair p) {
+/* Of those that are decomposed, only ApproxTopK is known to keep to one dimension. */
+static bool custom_call_mixes(op_pair p) {
   int64_t dim = -1;
-  ir_integer_attribute(p.exact, "reduction_dim", &dim);
-  return dim < 0 || dim >= KILN_MAX_RANK || !p.exact->num_operands || !p.exact->num_results ||
-         (grown_operand(p, 0) | grown_result(p, 0)) & dim_bit(dim);
+  if (strcmp(p.exact->custom_call.target, "ApproxTopK") == 0)
+    ir_integer_attribute(p.exact, "reduction_dim", &dim);
+  if (dim < 0 || dim >= KILN_MAX_RANK || !p.exact->num_operands) return pair_has_padding(p);
+  return grown_operand(p, 0) & dim_bit(dim);
 }
 
 static bool mixes(op_pair p) {
@@ -211,7 +213,7 @@ static bool mixes(op_pair p) {
   case OP_SCATTER: return scatter_mixes(p);
   case OP_DYNAMIC_SLICE: return clamps_differ(p, op->results, p.padded->results);
   case OP_DYNAMIC_UPDATE_SLICE: return clamps_differ(p, op->operands[1], p.padded->operands[1]);
-  case OP_CUSTOM_CALL: return approx_top_k_mixes(p);
+  case OP_CUSTOM_CALL: return custom_call_mixes(p);
   default: return pair_has_padding(p);
   }
 }

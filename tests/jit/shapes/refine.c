@@ -153,7 +153,22 @@ static kiln_status attempt(kiln_error *err) {
   return try_text(squared, err);
 }
 
+static kiln_status attempt_platforms(kiln_error *err) {
+  static const char text[] =
+      "func.func @main(%p: " I " {jax.global_constant = \"_platform_index\"}, %x: " V ") -> " V " {\n"
+      "%r = \"stablehlo.case\"(%p) ({\nstablehlo.return %x : " V "\n}, {\n"
+      "stablehlo.return %x : " V "\n}) : (" I ") -> " V "\n" END;
+  ir_module *module;
+  TRY(ir_parse(text, strlen(text), "test.mlir", &module, err));
+  const ir_function *entry = entry_of(module);
+  kiln_status status = ir_choose_platform(&module, &entry, -1, err);
+  assert_int_equal(entry->body.num_arguments, status == KILN_OK ? 1 : 2);
+  ir_module_free(module);
+  return status;
+}
+
 TEST(memory_may_run_out_anywhere) {
+  fail_each_allocation(attempt_platforms);
   fail_each_allocation(attempt);
 }
 
