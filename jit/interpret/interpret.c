@@ -81,6 +81,11 @@ static void pass(machine *m, local *frame, const ir_value *to, ir_value *const *
   for (int i = 0; i < count; i++) assign(frame, &to[i], *slot_of(m, from[i]));
 }
 
+static void drop_spent_operands(machine *m, const ir_op *op) {
+  for (int i = 0; i < op->num_operands; i++)
+    if (m->frame[op->operands[i]->id].last_user == op) drop(m, op->operands[i]);
+}
+
 static void eval_op(machine *m, const ir_op *op);
 
 static void run_region(machine *m, const ir_region *region) {
@@ -89,8 +94,7 @@ static void run_region(machine *m, const ir_region *region) {
     const ir_op *op = region->ops[i];
     eval_op(m, op);
     machine_poll(m);
-    for (int j = 0; j < op->num_operands; j++)
-      if (m->frame[op->operands[j]->id].last_user == op) drop(m, op->operands[j]);
+    drop_spent_operands(m, op);
   }
 }
 
@@ -118,6 +122,7 @@ static void run_for_results(machine *m, const ir_region *region, local *frame, c
 static void eval_call(machine *m, const ir_op *op) {
   local *caller = m->frame, *callee = frame_of(m, op->callee);
   pass(m, callee, op->callee->body.arguments, op->operands, op->num_operands);
+  drop_spent_operands(m, op); /* so that the callee may update them in place */
   m->frame = callee;
   run_for_results(m, &op->callee->body, caller, op);
   m->frame = caller;

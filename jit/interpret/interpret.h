@@ -9,8 +9,3 @@
  * cancels the run, and an extern is KILN_UNSUPPORTED. */
 kiln_status ir_interpret(const ir_function *function, const void *const *arguments,
                          void *const *results, const outside *world, kiln_error *err);
-
-static inline kiln_status interpret(const ir_function *function, const void *const *arguments,
-                                    void *const *results, kiln_error *err) {
-  return ir_interpret(function, arguments, results, NULL, err);
-}

@@ -1,7 +1,5 @@
 /* Dots and convolutions. The operands are laid out as rows of factors, and each element of
  * the result is the inner product of two rows. */
-#include <math.h>
-
 #include "jit/interpret/machine.h"
 
 /* Integers wrap alike at any width, and a bool is whether a count is zero. */
@@ -25,10 +23,7 @@ static double real_sum(kiln_dtype result, const factor *a, const factor *b, int6
   double sum = 0;
   for (int64_t i = 0; i < length; i++) {
     double x = creal(a[i].inexact), y = creal(b[i].inexact);
-    if (is_f32)
-      sum = fmaf((float)x, (float)y, (float)sum);
-    else /* a double holds the product of any narrower floats */
-      sum = result == KILN_F64 ? fma(x, y, sum) : sum + x * y;
+    sum = is_f32 ? (float)sum + (float)x * (float)y : sum + x * y;
   }
   return sum;
 }

@@ -192,3 +192,51 @@ func.func @case_takes_the_last_branch_for_any_other_index() -> (tensor<i32>, ten
   %expected = stablehlo.constant dense<8> : tensor<i32>
   return %r, %expected : tensor<i32>, tensor<i32>
 }
+
+func.func @a_short_sum_rounds_at_each_step() -> (tensor<bf16>, tensor<bf16>) {
+  %x = stablehlo.constant dense<[256.0, 1.0, 1.0]> : tensor<3xbf16>
+  %zero = stablehlo.constant dense<0.0> : tensor<bf16>
+  %r = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0] : (tensor<3xbf16>, tensor<bf16>) -> tensor<bf16>
+  %expected = stablehlo.constant dense<256.0> : tensor<bf16>
+  return %r, %expected : tensor<bf16>, tensor<bf16>
+}
+
+func.func @bitcast_packs_nibbles() -> (tensor<2xui8>, tensor<2xui8>) {
+  %x = stablehlo.constant dense<[[1, -1], [-8, 2]]> : tensor<2x2xi4>
+  %r = stablehlo.bitcast_convert %x : (tensor<2x2xi4>) -> tensor<2xui8>
+  %expected = stablehlo.constant dense<[0xF1, 0x28]> : tensor<2xui8>
+  return %r, %expected : tensor<2xui8>, tensor<2xui8>
+}
+
+func.func @negating_keeps_zero_and_nan_apart() -> (tensor<3xf8E4M3FNUZ>, tensor<3xf8E4M3FNUZ>) {
+  %x = stablehlo.constant dense<[0.0, 0x80, 1.5]> : tensor<3xf8E4M3FNUZ>
+  %r = stablehlo.negate %x : tensor<3xf8E4M3FNUZ>
+  %expected = stablehlo.constant dense<[0.0, 0x80, -1.5]> : tensor<3xf8E4M3FNUZ>
+  return %r, %expected : tensor<3xf8E4M3FNUZ>, tensor<3xf8E4M3FNUZ>
+}
+
+func.func @map_changes_the_type() -> (tensor<2xcomplex<f64>>, tensor<2xcomplex<f64>>) {
+  %x = stablehlo.constant dense<[1.0, 2.0]> : tensor<2xf64>
+  %r = "stablehlo.map"(%x) ({
+  ^bb0(%a: tensor<f64>):
+    %z = stablehlo.complex %a, %a : tensor<complex<f64>>
+    %square = stablehlo.multiply %z, %z : tensor<complex<f64>>
+    stablehlo.return %square : tensor<complex<f64>>
+  }) {dimensions = array<i64: 0>} : (tensor<2xf64>) -> tensor<2xcomplex<f64>>
+  %expected = stablehlo.constant dense<[(0.0, 2.0), (0.0, 8.0)]> : tensor<2xcomplex<f64>>
+  return %r, %expected : tensor<2xcomplex<f64>>, tensor<2xcomplex<f64>>
+}
+
+func.func @fft_of_an_odd_length() -> (tensor<3xf32>, tensor<3xf32>) {
+  %x = stablehlo.constant dense<[(6.0, 0.0), (3.0, 0.0)]> : tensor<2xcomplex<f32>>
+  %r = stablehlo.fft %x, type = IRFFT, length = [3] : (tensor<2xcomplex<f32>>) -> tensor<3xf32>
+  %expected = stablehlo.constant dense<[4.0, 1.0, 1.0]> : tensor<3xf32>
+  return %r, %expected : tensor<3xf32>, tensor<3xf32>
+}
+
+func.func @cholesky_reads_one_triangle_and_fails_one_matrix() -> (tensor<2x2x2xf32>, tensor<2x2x2xf32>) {
+  %x = stablehlo.constant dense<[[[4.0, 2.0], [99.0, 10.0]], [[1.0, 2.0], [2.0, 1.0]]]> : tensor<2x2x2xf32>
+  %r = stablehlo.cholesky %x, lower = false : tensor<2x2x2xf32>
+  %expected = stablehlo.constant dense<[[[2.0, 1.0], [0.0, 3.0]], [[0x7FC00000, 0x7FC00000], [0x7FC00000, 0x7FC00000]]]> : tensor<2x2x2xf32>
+  return %r, %expected : tensor<2x2x2xf32>, tensor<2x2x2xf32>
+}
