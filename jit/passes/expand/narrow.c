@@ -113,8 +113,13 @@ node *encode_float(graph *g, node *number, kiln_dtype to) {
   return graph_convert(g, bits, holder_of(to));
 }
 
+static bool is_narrow_ieee(kiln_dtype t) {
+  return dtype_is_narrow_float(t) && float_format_of(t)->specials == SPECIALS_IEEE;
+}
+
+/* Only in IEEE's layout do NaNs differ, and decoding may not keep them apart. */
 node *total_order_of(graph *g, legal v) {
-  if (!dtype_is_narrow_float(v.dtype)) return v.parts[0];
+  if (!is_narrow_ieee(v.dtype)) return legal_widen(g, v).parts[0];
   node *bits = graph_convert(g, v.parts[0], KILN_U32);
   return graph_bitcast(g, shift_left(g, bits, 31 - sign_position(float_format_of(v.dtype))),
                        KILN_F32);
@@ -140,11 +145,11 @@ static node *reduce_precision(graph *g, const scalar_op *op, node *held) {
 }
 
 legal map_narrow_floats(graph *g, const scalar_op *op, const legal *operands) {
-  if (op->code == OP_REDUCE_PRECISION)
+  if (op->code == OP_REDUCE_PRECISION && is_narrow_ieee(op->operand))
     return (legal){op->result, {reduce_precision(g, op, operands[0].parts[0])}};
   scalar_op wide = *op;
-  /* In f32, a fused product would be rounded twice. */
-  wide.operand = op->code == OP_FMA ? KILN_F64 : KILN_F32;
+  /* In f32, a fused product would be rounded twice, and the least scale would be subnormal. */
+  wide.operand = op->code == OP_FMA || op->code == OP_REDUCE_PRECISION ? KILN_F64 : KILN_F32;
   if (op->result != KILN_BOOL) wide.result = wide.operand;
   node *numbers[3];
   for (int i = 0; i < op_arity(op->code); i++)
