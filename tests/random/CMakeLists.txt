@@ -1,8 +1,8 @@
 add_library(test_generator STATIC
-  choices.c control.c elementwise.c facts.c indexing.c operands.c products.c program.c
-  reductions.c sorting.c text.c views.c windows.c)
+  choices.c control.c elementwise.c facts.c indexing.c numerical.c operands.c products.c
+  program.c reductions.c sorting.c text.c views.c windows.c)
 target_include_directories(test_generator PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(test_generator PUBLIC m)
+target_link_libraries(test_generator PUBLIC kiln_base m)
 
 kiln_test(printing USES test_generator kiln_ir)
 kiln_test(agreement SOURCES execution.c USES test_generator kiln_launcher)

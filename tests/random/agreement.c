@@ -22,19 +22,25 @@ typedef struct machine {
   kiln_context *threaded, *serial;
 } machine;
 
-static double float_at(const value *v, const void *data, int64_t i) {
-  return v->dtype == KILN_F32 ? ((const float *)data)[i] : ((const double *)data)[i];
-}
-
+/* An index counts the parts of complex numbers. */
 static uint64_t bits_at(const value *v, const void *data, int64_t i) {
   uint64_t bits = 0;
-  memcpy(&bits, (const char *)data + i * kiln_dtype_size(v->dtype), kiln_dtype_size(v->dtype));
+  size_t size = kiln_dtype_size(dtype_part(v->dtype));
+  memcpy(&bits, (const char *)data + i * size, size);
   return v->dtype == KILN_BOOL ? bits != 0 : bits;
+}
+
+static double float_at(const value *v, const void *data, int64_t i) {
+  return scalar_to_double(dtype_part(v->dtype), bits_at(v, data, i));
+}
+
+static program_options options_for(uint64_t seed) {
+  return (program_options){.seed = seed, .is_exotic = seed % 5 < 2};
 }
 
 static bool agree_at(const value *v, const void *actual, const void *expected, int64_t i) {
   if (bits_at(v, actual, i) == bits_at(v, expected, i)) return true;
-  if (!dtype_is_float(v->dtype) || v->facts.bitwise) return false;
+  if (!dtype_is_float(dtype_part(v->dtype)) || v->facts.bitwise) return false;
   double x = float_at(v, actual, i), y = float_at(v, expected, i);
   if (!isfinite(x) || !isfinite(y)) return isnan(x) && isnan(y);
   return fabs(x - y) <= v->facts.error + v->facts.relative_error * fabs(y);
@@ -45,7 +51,7 @@ static void describe(const value *v, const void *actual, const void *expected, i
   size_t length = (size_t)snprintf(err->message, sizeof err->message,
                                    "%s : %s, element %" PRId64 ": ", v->name, v->type, i);
   char *rest = err->message + length;
-  if (dtype_is_float(v->dtype))
+  if (dtype_is_float(dtype_part(v->dtype)))
     snprintf(rest, sizeof err->message - length, "%.17g compiled, %.17g interpreted, within %.3g",
              float_at(v, actual, i), float_at(v, expected, i),
              v->facts.error + v->facts.relative_error * fabs(float_at(v, expected, i)));
@@ -58,7 +64,8 @@ static void describe(const value *v, const void *actual, const void *expected, i
 static bool agree(const program *p, const outcome *actual, const outcome *expected,
                   kiln_error *err) {
   for (int r = 0; r < p->num_results; r++) {
-    for (int64_t i = 0, count = elements_of(p->results[r]->shape); i < count; i++) {
+    int64_t count = elements_of(p->results[r]->shape) << dtype_is_complex(p->results[r]->dtype);
+    for (int64_t i = 0; i < count; i++) {
       if (agree_at(p->results[r], actual->results[r], expected->results[r], i)) continue;
       describe(p->results[r], actual->results[r], expected->results[r], i, err);
       return false;
@@ -121,7 +128,7 @@ static bool trial(const machine *m, program_options options, path *file, kiln_er
 
 /* Reports the shortest prefix of the program that still fails. */
 static void shrink(const machine *m, uint64_t seed) {
-  program_options options = {.seed = seed};
+  program_options options = options_for(seed);
   program whole = program_generate(options);
   program_free(&whole);
   path file;
@@ -209,7 +216,7 @@ TEST(compiled_code_agrees_with_the_interpreter) {
     const machine *m = &machines[seed % COUNT_OF(machines)];
     path file;
     kiln_error err;
-    if (trial(m, (program_options){.seed = seed}, &file, &err)) continue;
+    if (trial(m, options_for(seed), &file, &err)) continue;
     failures++;
     print_error("seed %" PRIu64 ", %s: %s\n", seed, m->flag, err.message);
     shrink(m, seed);
@@ -226,7 +233,7 @@ TEST(programs_compile_for_processors_that_may_be_absent) {
   assert_ok(open_context("--target=host", false, &context, &err));
   uint64_t first = setting("KILN_RANDOM_SEED", 0);
   for (uint64_t seed = first; seed - first < program_count() / 4; seed++) {
-    program p = program_generate((program_options){.seed = seed});
+    program p = program_generate(options_for(seed));
     kiln_program *parsed;
     char *assembly;
     assert_ok(kiln_program_create(context, p.text, strlen(p.text), NULL, &parsed, &err));

@@ -24,6 +24,7 @@ bool chance(generator *g, int percent) {
 }
 
 kiln_dtype any_integer_dtype(generator *g) {
+  if (g->is_exotic && chance(g, 30)) return (kiln_dtype)between(g, KILN_I2, KILN_U4);
   return chance(g, 40) ? KILN_I32 : (kiln_dtype)between(g, KILN_I8, KILN_U64);
 }
 
@@ -31,7 +32,15 @@ kiln_dtype any_float_dtype(generator *g) {
   return chance(g, 75) ? KILN_F32 : KILN_F64;
 }
 
+/* All but f8e8m0fnu, which has no zero to pad or to start a sum with. */
+static kiln_dtype any_exotic_float(generator *g) {
+  if (chance(g, 75)) return (kiln_dtype)between(g, KILN_F16, KILN_C128);
+  kiln_dtype tiny = (kiln_dtype)between(g, KILN_F8E3M4, KILN_F4E2M1FN);
+  return tiny == KILN_F8E8M0FNU ? KILN_BF16 : tiny;
+}
+
 kiln_dtype any_dtype(generator *g) {
+  if (g->is_exotic && chance(g, 55)) return any_exotic_float(g);
   if (chance(g, 55)) return any_float_dtype(g);
   return chance(g, 15) ? KILN_BOOL : any_integer_dtype(g);
 }

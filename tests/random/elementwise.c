@@ -73,7 +73,7 @@ static value *transform_integers(generator *g, value *v) {
     return unary(g, unaries[below(g, usable)], v, v->facts);
   }
   if (chance(g, 15)) {
-    value *counts = obtain_indices(g, v->dtype, v->shape, 8 * (int64_t)kiln_dtype_size(v->dtype));
+    value *counts = obtain_indices(g, v->dtype, v->shape, dtype_bits(v->dtype));
     return binary(g, ONE_OF(g, counted), v, counts);
   }
   const char *op = ONE_OF(g, binaries);
@@ -162,6 +162,29 @@ static value *discontinuous(generator *g, value *v) {
   return unary(g, ONE_OF(g, roundings), v, known);
 }
 
+/* Each op is rounded on its own, so any operands give equal results. */
+static value *transform_narrow_floats(generator *g, value *v) {
+  static const char *const unaries[] = {"abs",  "negate",     "sqrt", "floor", "round_nearest_even",
+                                        "sign", "chlo.square"};
+  static const char *const binaries[] = {"add", "subtract", "multiply", "maximum", "minimum"};
+  facts unknown = {.bound = INFINITY};
+  if (chance(g, 30)) return unary(g, ONE_OF(g, unaries), v, unknown);
+  if (chance(g, 15)) {
+    value *divisor = splat(g, v->dtype, v->shape, 3);
+    return emit(g, declare(g, v->dtype, v->shape, unknown), "divide", VALUES(v, divisor), "");
+  }
+  const char *op = ONE_OF(g, binaries);
+  return in_either_order(g, op, v, obtain_like(g, v, ANYTHING));
+}
+
+static value *transform_complex(generator *g, value *v) {
+  static const char *const ops[] = {"add", "subtract", "multiply", "maximum", "minimum"};
+  if (chance(g, 15)) return unary(g, "negate", v, v->facts);
+  const char *op = ONE_OF(g, ops);
+  v = meet(g, v, SMALL);
+  return in_either_order(g, op, v, obtain_like(g, v, SMALL));
+}
+
 value *transform(generator *g, value *v) {
   static value *(*const on_floats[])(generator *, value *) = {
       arithmetic, arithmetic, arithmetic, arithmetic, piecewise_linear, smooth, discontinuous};
@@ -170,6 +193,8 @@ value *transform(generator *g, value *v) {
     return choose(g, predicate, v, obtain_like(g, v, ANYTHING));
   }
   if (v->dtype == KILN_BOOL) return transform_bools(g, v);
+  if (dtype_is_complex(v->dtype)) return transform_complex(g, v);
+  if (dtype_is_narrow_float(v->dtype)) return transform_narrow_floats(g, v);
   return dtype_is_integer(v->dtype) ? transform_integers(g, v) : ONE_OF(g, on_floats)(g, v);
 }
 
@@ -204,9 +229,11 @@ void step_convert(generator *g) {
 void step_bitcast(generator *g) {
   value *v = meet(g, pick(g), BITWISE);
   kiln_dtype to = any_integer_dtype(g);
-  int64_t from_size = (int64_t)kiln_dtype_size(v->dtype), to_size = (int64_t)kiln_dtype_size(to);
+  int64_t from_size = dtype_bits(v->dtype), to_size = dtype_bits(to);
   shape s = v->shape;
-  if (v->dtype == KILN_BOOL || (from_size > to_size && s.rank == MAX_RANK)) return;
+  if (dtype_is_complex(v->dtype) || from_size == 6) return;
+  if ((v->dtype == KILN_BOOL && !g->is_exotic) || (from_size > to_size && s.rank == MAX_RANK))
+    return;
   if (from_size > to_size) append(&s, from_size / to_size);
   if (from_size < to_size) {
     if (!s.rank) return;

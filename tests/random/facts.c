@@ -11,7 +11,8 @@ double error_of(facts f) {
 
 bool satisfies(const value *v, need n) {
   facts f = v->facts;
-  if (!dtype_is_float(v->dtype)) return true;
+  if (!is_inexact(v->dtype)) return true;
+  if (is_exotic_float(v->dtype) && n == TAME) n = SMALL;
   switch (n) {
   case ANYTHING: return true;
   case EXACT: return error_of(f) == 0;
@@ -64,10 +65,10 @@ facts total_facts(kiln_dtype dtype, facts term, int64_t count) {
 
 facts converted_facts(const value *v, kiln_dtype to) {
   if (v->dtype == KILN_BOOL) return exactly(1);
-  if (!dtype_is_float(v->dtype)) return exactly(ldexp(1, 8 * (int)kiln_dtype_size(v->dtype)));
+  if (!is_inexact(v->dtype)) return exactly(ldexp(1, 8 * (int)kiln_dtype_size(v->dtype)));
   facts f = v->facts;
   if (f.bound > 1e30) return (facts){INFINITY, error_of(f) * 2, .integral = f.integral};
-  if (to == KILN_F64 || v->dtype == KILN_F32 || (f.integral && f.bound <= 0x1p23)) return f;
+  if (to == KILN_F64 || v->dtype != KILN_F64 || (f.integral && f.bound <= 0x1p23)) return f;
   f.bound *= 1 + epsilon_of(to);
   if (error_of(f) > 0) f.error += epsilon_of(to) * f.bound;
   return f;

@@ -25,7 +25,7 @@ typedef struct generator {
   value *pool[MAX_POOL];
   int pool_start, pool_end; /* the part that is in sight */
   int next_id, depth;
-  bool in_callee;
+  bool in_callee, is_exotic;
   int64_t max_elements;
 } generator;
 
@@ -46,6 +46,15 @@ static inline void add_value(values *list, value *v) {
   list->items[list->count++] = v;
 }
 
+/* Ops on these types are chosen so that they never have any error. */
+static inline bool is_exotic_float(kiln_dtype t) {
+  return dtype_is_narrow_float(t) || dtype_is_complex(t);
+}
+
+static inline bool is_inexact(kiln_dtype t) {
+  return dtype_is_float(t) || dtype_is_complex(t);
+}
+
 /* choices.c */
 
 int64_t below(generator *g, int64_t limit);
@@ -54,7 +63,7 @@ bool chance(generator *g, int percent);
 #define ONE_OF(g, array) ((array)[below(g, COUNT_OF(array))])
 kiln_dtype any_dtype(generator *g);
 kiln_dtype any_integer_dtype(generator *g);
-kiln_dtype any_float_dtype(generator *g);
+kiln_dtype any_float_dtype(generator *g); /* f32 or f64 */
 /* Mostly near a vector length, sometimes 1, rarely 0. */
 int64_t any_size(generator *g, int64_t limit);
 shape any_shape(generator *g);
@@ -189,6 +198,9 @@ values write_combination(generator *g, const char *op, const combination *c, sha
                          const char *attributes);
 value *reduce(generator *g, const char *op, value *v, numbers dims);
 
+/* Makes the region too much for one expression, now and then, without changing `v`. */
+value *by_detour(generator *g, value *v);
+
 /* Steps. One that finds its result would be too large adds nothing. */
 
 void run_steps(generator *g, int count);
@@ -218,6 +230,12 @@ void step_while(generator *g);
 void step_branch(generator *g);
 void step_call(generator *g);
 void step_barrier(generator *g);
+void step_complex(generator *g);
+void step_map(generator *g);
+void step_random_bits(generator *g);
+void step_fft(generator *g);
+void step_triangular_solve(generator *g);
+void step_cholesky(generator *g);
 
 /* windows.c: how a window slides along each dimension. */
 typedef struct window {

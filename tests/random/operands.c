@@ -21,17 +21,10 @@ typedef struct distribution {
   int extremes; /* in percent */
 } distribution;
 
-static uint64_t float_bits(kiln_dtype dtype, double number) {
-  uint64_t bits = 0;
-  float narrow = (float)number;
-  memcpy(&bits, dtype == KILN_F32 ? (void *)&narrow : (void *)&number, kiln_dtype_size(dtype));
-  return bits;
-}
-
 static uint64_t draw_extreme(generator *g, kiln_dtype dtype) {
   static const double floats[] = {NAN, INFINITY, -INFINITY, -0.0, 0.0, 3e9, -3e9, 1e19, 0.5, -2.5};
-  if (dtype_is_float(dtype)) return float_bits(dtype, ONE_OF(g, floats));
-  uint64_t sign = UINT64_C(1) << (8 * kiln_dtype_size(dtype) - 1);
+  if (dtype_is_float(dtype)) return scalar_from_double(dtype, ONE_OF(g, floats));
+  uint64_t sign = UINT64_C(1) << (dtype_bits(dtype) - 1);
   uint64_t integers[] = {0, 1, UINT64_MAX, sign, sign - 1};
   return ONE_OF(g, integers);
 }
@@ -42,19 +35,17 @@ static uint64_t draw(generator *g, kiln_dtype dtype, distribution d) {
   if (d.kind == BITS) return random_next(&g->random);
   if (d.kind == REALS) {
     double unit = (double)(random_next(&g->random) >> 11) * 0x1p-53;
-    return float_bits(dtype, (double)d.low + unit * (double)(d.high - d.low));
+    return scalar_from_double(dtype, (double)d.low + unit * (double)(d.high - d.low));
   }
   int64_t integer = between(g, d.low, d.high);
-  return dtype_is_float(dtype) ? float_bits(dtype, (double)integer) : (uint64_t)integer;
+  return dtype_is_float(dtype) ? scalar_from_double(dtype, (double)integer) : (uint64_t)integer;
 }
 
 static unsigned char *draw_many(generator *g, kiln_dtype dtype, int64_t count, distribution d) {
-  size_t size = kiln_dtype_size(dtype);
-  unsigned char *data = allocate(g, (size_t)count * size);
-  for (int64_t i = 0; i < count; i++) {
-    uint64_t bits = draw(g, dtype, d);
-    memcpy(data + (size_t)i * size, &bits, size);
-  }
+  kiln_dtype part = dtype_part(dtype);
+  unsigned char *data = allocate(g, (size_t)count * kiln_dtype_size(dtype));
+  for (int64_t i = 0; i < (dtype == part ? count : 2 * count); i++)
+    scalar_store(part, data, i, draw(g, part, d) & (UINT64_MAX >> (64 - dtype_bits(part))));
   return data;
 }
 
@@ -70,9 +61,10 @@ static value *constant(generator *g, value *v, const void *data, size_t size) {
 value *splat(generator *g, kiln_dtype dtype, shape s, double number) {
   if (s.rank && chance(g, 50))
     return broadcast(g, splat(g, dtype, (shape){0}, number), s, (numbers){0});
-  uint64_t bits = dtype_is_float(dtype) ? float_bits(dtype, number) : (uint64_t)(int64_t)number;
+  scalar bits[2] = {is_inexact(dtype) ? scalar_from_double(dtype_part(dtype), number)
+                                      : scalar_from_int(dtype, (int64_t)number)};
   facts known = exactly(isnan(number) ? INFINITY : number);
-  return constant(g, declare(g, dtype, s, known), &bits, kiln_dtype_size(dtype));
+  return constant(g, declare(g, dtype, s, known), bits, kiln_dtype_size(dtype));
 }
 
 /* Integers from d.low to d.high in an irregular order, where no argument can be added. */
@@ -109,9 +101,12 @@ value *fresh(generator *g, kiln_dtype dtype, shape s, need n) {
     return meet(g, iota(g, dtype, s, (int)below(g, s.rank)), n);
   distribution d = {INTEGERS, -4, 4, 0};
   if (dtype_is_integer(dtype) && chance(g, 50)) d = (distribution){BITS, -100, 100, 10};
-  if (dtype_is_float(dtype) && n != SMALL && chance(g, 45))
+  if (is_exotic_float(dtype) && n == TAME) n = SMALL;
+  if (is_inexact(dtype) && n != SMALL && chance(g, 45))
     d = (distribution){REALS, -2, 2, n < TAME && chance(g, 30) ? 8 : 0};
-  return source(g, dtype, s, d);
+  value *v = source(g, dtype, s, d);
+  v->facts.bitwise |= n == BITWISE;
+  return v;
 }
 
 static value *from_pool(generator *g) {
@@ -147,13 +142,15 @@ value *meet(generator *g, value *v, need n) {
   if (satisfies(v, n)) return v;
   bool is_exact = satisfies(v, EXACT), is_finite = isfinite(v->facts.bound);
   bool clamp_suffices = n == TAME ? error_of(v->facts) <= 1e-4 : n == SMALL && v->facts.integral;
-  if (is_finite && clamp_suffices && (!is_exact || chance(g, 40))) return clamp(g, v, SMALL_BOUND);
+  if (is_finite && clamp_suffices && !is_exotic_float(v->dtype) && (!is_exact || chance(g, 40)))
+    return clamp(g, v, SMALL_BOUND);
   return is_exact ? through_integers(g, v) : fresh(g, v->dtype, v->shape, n);
 }
 
 value *coerce(generator *g, value *v, kiln_dtype dtype, shape s, need n) {
   v = reshape_freely(g, v, s);
-  if (v->dtype != dtype) v = convert(g, dtype_is_float(dtype) ? v : meet(g, v, EXACT), dtype);
+  bool tolerates_error = dtype == KILN_F32 || dtype == KILN_F64;
+  if (v->dtype != dtype) v = convert(g, tolerates_error ? v : meet(g, v, EXACT), dtype);
   return meet(g, v, n);
 }
 

@@ -19,7 +19,7 @@ static digest reprint(const char *text, bytes *out) {
 TEST(printing_reaches_a_fixed_point_with_the_same_digest) {
   digest previous = {0};
   for (uint64_t seed = 0; seed < 300; seed++) {
-    program p = program_generate((program_options){.seed = seed});
+    program p = program_generate((program_options){.seed = seed, .is_exotic = seed % 2});
     bytes once = {0}, twice = {0};
     digest original = reprint(p.text, &once);
     assert_true(digest_equal(original, reprint(once.data, &twice)));

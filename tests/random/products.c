@@ -13,7 +13,7 @@ static value *prepare(generator *g, values *operands, shape s, int64_t count) {
     *b = meet(g, *b, SMALL);
   }
   facts known = total_facts(dtype, product_facts(dtype, (*a)->facts, (*b)->facts), count);
-  if (dtype != KILN_BOOL && chance(g, 15)) {
+  if (dtype != KILN_BOOL && !dtype_is_complex(dtype) && chance(g, 15)) {
     bool is_narrow = kiln_dtype_size(dtype) < 4;
     dtype = dtype_is_float(dtype) ? KILN_F64 : is_narrow ? KILN_I32 : KILN_I64;
   }

@@ -1,7 +1,7 @@
 /* The mix of steps, and the function around them. */
 #include "tests/random/generator.h"
 
-enum { LARGE_PERCENT = 8 };
+enum { LARGE_PERCENT = 8, EXOTIC_STEP_PERCENT = 12 };
 
 static const struct {
   void (*run)(generator *g);
@@ -18,14 +18,23 @@ static const struct {
     {step_barrier, 1},
 };
 
-void run_steps(generator *g, int count) {
+static void (*const exotic_steps[])(generator *g) = {
+    step_complex, step_map, step_random_bits, step_fft, step_triangular_solve, step_cholesky};
+
+static void run_step(generator *g) {
+  if (g->is_exotic && chance(g, EXOTIC_STEP_PERCENT)) {
+    ONE_OF(g, exotic_steps)(g);
+    return;
+  }
   int total = 0;
   for (size_t i = 0; i < COUNT_OF(steps); i++) total += steps[i].weight;
-  while (count-- > 0) {
-    size_t i = 0;
-    for (int64_t ticket = below(g, total); (ticket -= steps[i].weight) >= 0;) i++;
-    steps[i].run(g);
-  }
+  size_t i = 0;
+  for (int64_t ticket = below(g, total); (ticket -= steps[i].weight) >= 0;) i++;
+  steps[i].run(g);
+}
+
+void run_steps(generator *g, int count) {
+  while (count-- > 0) run_step(g);
 }
 
 static void add_result(program *p, value *v) {
@@ -43,7 +52,7 @@ static void choose_results(generator *g, bool return_all) {
 
 program program_generate(program_options options) {
   program p = {0};
-  generator g = {&p, .random = options.seed, .functions = ""};
+  generator g = {&p, .random = options.seed, .functions = "", .is_exotic = options.is_exotic};
   p.is_large = chance(&g, LARGE_PERCENT);
   g.max_elements = p.is_large ? 1000000 : chance(&g, 35) ? 256 : 16384;
   p.num_steps = (int)between(&g, 1, p.is_large ? 5 : chance(&g, 85) ? 8 : 24);

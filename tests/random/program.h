@@ -35,6 +35,7 @@ typedef struct program_options {
   uint64_t seed;
   int max_steps;   /* 0 for no limit. With fewer steps, the program is a prefix of the whole */
   bool return_all; /* makes a result of every step's values, in order */
+  bool is_exotic;  /* also has narrow and complex types, and the rarer ops */
 } program_options;
 
 typedef struct program {

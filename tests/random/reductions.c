@@ -12,14 +12,14 @@ static bool is(const char *op, const char *name) {
 }
 
 static value *extreme_integer(generator *g, kiln_dtype dtype, bool largest) {
-  double sign = ldexp(1, 8 * (int)kiln_dtype_size(dtype) - 1);
+  double sign = ldexp(1, dtype_bits(dtype) - 1);
   value *least = splat(g, dtype, (shape){0}, dtype_is_signed(dtype) ? -sign : 0);
   return largest ? unary(g, "not", least, least->facts) : least;
 }
 
 static value *identity_of(generator *g, const char *op, kiln_dtype dtype) {
   if (is(op, "maximum") || is(op, "minimum")) {
-    if (!dtype_is_float(dtype)) return extreme_integer(g, dtype, is(op, "minimum"));
+    if (!is_inexact(dtype)) return extreme_integer(g, dtype, is(op, "minimum"));
     return splat(g, dtype, (shape){0}, is(op, "maximum") ? -INFINITY : INFINITY);
   }
   double all_ones = dtype == KILN_BOOL ? 1 : -1;
@@ -31,16 +31,23 @@ static const char *any_associative_op(generator *g, kiln_dtype dtype) {
   static const char *const others[] = {"add", "add", "add",      "maximum", "minimum",
                                        "xor", "or",  "multiply", "and"};
   if (dtype == KILN_BOOL) return ONE_OF(g, on_bools);
-  return others[below(g, dtype_is_float(dtype) ? 5 : COUNT_OF(others))];
+  return others[below(g, is_inexact(dtype) ? 5 : COUNT_OF(others))];
 }
 
 /* Sometimes in a disguise that the compiler has to treat as a general region. */
 static value *combine(generator *g, const char *op, value *a, value *b) {
   if (dtype_is_integer(a->dtype) && is(op, "maximum") && chance(g, 30))
     return choose(g, compare(g, "GT", a, b, false), a, b);
-  if (is(op, "add") && chance(g, 10))
+  if (is(op, "add") && !dtype_is_narrow_float(a->dtype) && chance(g, 10))
     return binary(g, "subtract", a, unary(g, "negate", b, b->facts));
   return chance(g, 85) ? binary(g, op, a, b) : binary(g, op, b, a);
+}
+
+value *by_detour(generator *g, value *v) {
+  if (!g->is_exotic || g->max_elements > 256 || !chance(g, 30)) return v;
+  return reshape(
+      g, update_slice(g, reshape(g, v, (shape){1, {1}}), reshape(g, v, (shape){1, {1}}), NULL),
+      v->shape);
 }
 
 static void add_input(generator *g, combination *c, const char *op, value *v, int64_t count,
@@ -68,7 +75,8 @@ static void add_region(generator *g, combination *c, const char *const *ops) {
   scope body;
   open_scope(g, &body);
   for (int i = 0; i < n; i++)
-    add_value(&yields, combine(g, ops[i], arguments.items[i], arguments.items[n + i]));
+    add_value(&yields,
+              by_detour(g, combine(g, ops[i], arguments.items[i], arguments.items[n + i])));
   c->region = close_region(g, &body, arguments, yields);
 }
 
@@ -80,7 +88,8 @@ combination any_combination(generator *g, value *first, int64_t count, bool may_
     ops[i] = any_associative_op(g, v->dtype);
     add_input(g, &c, ops[i], v, count, may_be_empty);
     /* Zero stays the identity when it is promoted. */
-    if (c.sums[i] && chance(g, 10)) c.dtypes[i] = dtype_is_float(v->dtype) ? KILN_F64 : KILN_I64;
+    if (c.sums[i] && !dtype_is_complex(v->dtype) && chance(g, 10))
+      c.dtypes[i] = dtype_is_float(v->dtype) ? KILN_F64 : KILN_I64;
   }
   add_region(g, &c, ops);
   return c;
@@ -185,7 +194,7 @@ void step_rows(generator *g) {
 /* All its terms are positive, so its error is relative however small the results are. */
 void step_softmax(generator *g) {
   value *v = pick_with_rank(g, 1);
-  kiln_dtype dtype = dtype_is_float(v->dtype) ? v->dtype : any_float_dtype(g);
+  kiln_dtype dtype = v->dtype == KILN_F32 || v->dtype == KILN_F64 ? v->dtype : any_float_dtype(g);
   numbers dims = any_reduced_dims(g, v->shape.rank);
   int64_t count = elements_of(dims_at(v->shape, dims));
   if (count == 0 || count > 4096) return;

@@ -48,6 +48,7 @@ static const char *comparator(generator *g, values operands, int num_keys, order
     if (result) result = binary(g, "and", compare(g, "EQ", a, b, order.total_order), result);
     result = result ? binary(g, "or", here, result) : here;
   }
+  result = by_detour(g, result);
   return close_region(g, &body, arguments, VALUES(result));
 }
 
@@ -67,7 +68,8 @@ void step_sort(generator *g) {
                                        {unchanged, BITWISE, true},
                                        {unchanged, SMALL, false},
                                        {coarse, SMALL, false}};
-  ordering order = ONE_OF(g, orderings);
+  /* Complex numbers have no total order, and some narrow floats no NaN. */
+  ordering order = g->is_exotic ? orderings[between(g, 2, 3)] : ONE_OF(g, orderings);
   value *v = meet(g, pick_sortable(g), order.need);
   int count = (int)between(g, 1, 3), num_keys = chance(g, 70) ? 1 : (int)between(g, 1, count);
   int rank = v->shape.rank, dim = chance(g, 60) ? rank - 1 : (int)below(g, rank);
@@ -89,6 +91,7 @@ void step_sort(generator *g) {
 
 void step_top_k(generator *g) {
   value *v = meet(g, pick_sortable(g), BITWISE);
+  if (dtype_is_complex(v->dtype)) return;
   shape s = v->shape;
   int64_t *k = &s.dims[s.rank - 1];
   *k = chance(g, 15) ? *k : min64(*k, any_size(g, *k));

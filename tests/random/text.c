@@ -1,4 +1,5 @@
 /* Writing MLIR's generic form. */
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -83,13 +84,30 @@ static const char *parameters_text(generator *g, value *const *list, int count) 
   return text;
 }
 
+static const char *element_text(generator *g, kiln_dtype dtype) {
+  const char *name = kiln_dtype_name(dtype);
+  if (dtype == KILN_BOOL) return "i1";
+  if (dtype_is_unsigned(dtype)) return format(g, "ui%s", name + 1);
+  if (dtype_is_complex(dtype)) return format(g, "complex<%s>", kiln_dtype_name(dtype_part(dtype)));
+  if (dtype < KILN_F8E3M4) return name;
+  char *capitals = (char *)format(g, "%s", name);
+  for (char *c = capitals + 1; *c; c++) *c = (char)toupper(*c);
+  return capitals;
+}
+
+/* Of an exotic float, it is only known whether it is SMALL. */
+static facts facts_for(kiln_dtype dtype, facts known) {
+  if (!is_inexact(dtype)) return exactly(0);
+  bool is_small = satisfies(&(value){.dtype = dtype, .facts = known}, SMALL);
+  return is_exotic_float(dtype) && !is_small ? (facts){.bound = INFINITY} : known;
+}
+
 value *declare(generator *g, kiln_dtype dtype, shape s, facts known) {
-  const char *dims = "", *element = dtype == KILN_BOOL ? "i1" : kiln_dtype_name(dtype);
-  if (dtype_is_unsigned(dtype)) element = format(g, "ui%s", element + 1);
+  const char *dims = "", *element = element_text(g, dtype);
   for (int d = 0; d < s.rank; d++) dims = format(g, "%s%" PRId64 "x", dims, s.dims[d]);
   value *v = allocate(g, sizeof *v);
   *v = (value){format(g, "%%%d", g->next_id++), format(g, "tensor<%s%s>", dims, element), dtype, s,
-               .facts = dtype_is_float(dtype) ? known : exactly(0)};
+               .facts = facts_for(dtype, known)};
   return v;
 }
 

@@ -88,6 +88,7 @@ static const char *pair_region(generator *g, const value *like, const char *dire
   scope body;
   open_scope(g, &body);
   value *result = direction ? compare(g, direction, a, b, false) : binary(g, "add", a, b);
+  result = by_detour(g, result);
   return close_region(g, &body, VALUES(a, b), VALUES(result));
 }
 

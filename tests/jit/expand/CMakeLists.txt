@@ -1,0 +1,1 @@
+kiln_test(narrow USES kiln_launcher)

@@ -1,0 +1,59 @@
+"""Folds whose form, rather than their arithmetic, is the difficulty."""
+
+from itertools import pairwise
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.complex64])
+def test_cumulative_folds_are_linear(run, dtype):
+    """Their windows hold 10^12 elements in all."""
+    x = np.random.default_rng(0).choice([-1, 1], 1_000_000).astype(dtype)
+    folds = {lax.cumsum: np.add, lax.cumprod: np.multiply, lax.cummax: np.maximum}
+    results = iter(run(lambda x: [f(x, reverse=r) for f in folds for r in (False, True)], x))
+    for op in folds.values():
+        np.testing.assert_array_equal(next(results), op.accumulate(x))
+        np.testing.assert_array_equal(next(results), op.accumulate(x[::-1])[::-1])
+
+
+def test_a_contraction_of_rank_twenty(agrees, noise):
+    def contract(a, b):
+        return jnp.tensordot(a, b, (range(0, 20, 2), range(19, 0, -2)))
+
+    a, b = (noise(np.float32, *[2] * 20) for _ in range(2))
+    agrees(contract, a, b, tolerance=1e-5)
+
+
+def test_a_combiner_may_hold_a_loop(agrees):
+    def divisors(x):
+        return lax.reduce(x, np.int32(0), jnp.gcd, (1,))
+
+    x = np.random.default_rng(0).integers(1, 50, (9, 6), np.int32)
+    agrees(divisors, x * np.arange(1, 10, dtype=np.int32)[:, None])
+
+
+def total_by(body):
+    return f"""func.func @main(%x: tensor<8xf32>, %zero: tensor<f32>) -> tensor<f32> {{
+      %total = "stablehlo.reduce"(%x, %zero) ({{
+      ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+        {body}
+        stablehlo.return %sum : tensor<f32>
+      }}) {{dimensions = array<i64: 0>}} : (tensor<8xf32>, tensor<f32>) -> tensor<f32>
+      return %total : tensor<f32> }}"""
+
+
+def test_a_combiner_may_be_long(run):
+    names = ["%a", *(f"%v{i}" for i in range(2999)), "%sum"]
+    lines = (f"{new} = stablehlo.add {old}, %b : tensor<f32>" for old, new in pairwise(names))
+    assert run(total_by("\n".join(lines)), np.arange(8, dtype=np.float32), np.float32(0)) == [84000]
+
+
+def test_a_combiner_may_hold_a_reduction(run):
+    program = total_by("""
+        %many = stablehlo.broadcast_in_dim %b, dims = [] : (tensor<f32>) -> tensor<9xf32>
+        %sum = stablehlo.reduce(%many init: %a) applies stablehlo.add across dimensions = [0]
+            : (tensor<9xf32>, tensor<f32>) -> tensor<f32>""")
+    assert run(program, np.arange(8, dtype=np.float32), np.float32(0)) == [9 * 28]
