@@ -119,7 +119,7 @@ def unstack(ops: int) -> str:
 
 
 def tape(ops: int) -> str:
-    """Values that are kept for later, as for a gradient, and freed in an order that leaves holes."""
+    """Values kept for later, as for a gradient, and freed in an order that leaves holes."""
     f, x, kept = Function(floats(16384)), "%x", []
     for _ in range(ops // 2):
         kept.append(x := f.map("tanh", x))

@@ -156,6 +156,9 @@ ELEMENTARY_FITS = [
       for top, centre, terms in [(4, 3, {"F32": 9}), (6.01, 4, {"F64": 31})]),
 ]
 SPECIAL_FITS = [
+    Fit("SINH", "sinh x = x + x^3 P(x^2), up to 1",
+        of_root(lambda x: (mp.sinh(x) - x) / x**3), of_root(lambda x: x**3 / mp.sinh(x)),
+        (0, 1), {"F32": 3, "F64": 7}),
     Fit("LGAMMA", "lgamma(2 + t) = t P(t), where |t| <= 1/2",
         lambda t: mp.loggamma(2 + t) / t, lambda t: t / mp.loggamma(2 + t),
         (-0.5, 0.5), {"F32": 9, "F64": 19}),
@@ -164,7 +167,7 @@ SPECIAL_FITS = [
         ASYMPTOTIC_RANGE, {"F32": 2, "F64": 7}),
     Fit("DIGAMMA", "a digamma a = (a - root) P(a), between 1 and 2",
         lambda a: a * mp.digamma(a) / (a - DIGAMMA_ROOT),
-        lambda a: (a - DIGAMMA_ROOT) / (a * mp.digamma(a)), (1, 2), {"F32": 9, "F64": 19}, 1.5),
+        lambda a: (a - DIGAMMA_ROOT) / (a * mp.digamma(a)), (1, 2), {"F32": 8, "F64": 18}, 1.5),
     Fit("DIGAMMA_TAIL", "digamma a = log a - 1/(2a) - P(1/a^2) / a^2, from 5.5 on",
         of_root(lambda r: digamma_excess(1 / r)), of_root(lambda r: r * r / mp.digamma(1 / r)),
         ASYMPTOTIC_RANGE, {"F32": 2, "F64": 7}),

@@ -31,21 +31,20 @@ term complex_conj(term z) {
 
 /* z lies on an ellipse with foci -1 and 1, whose half axis A is the mean distance to them. Then
  * asin z = atan2(x, sqrt(A^2 - x^2)) + i acosh A, and this gives the root and the acosh. Of A - x
- * and A - 1, one is `plain` and the other is y^2 times `flat`; neither form cancels. */
+ * and A - 1, one is plain / 2 and the other is y^2 flat / 2; neither form cancels. */
 static parts ellipse_of(parts z) {
   term x = unary(ABS, z.x), y = unary(ABS, z.y);
   term far = modulus(add(x, 1), y), near = modulus(sub(x, 1), y);
   term axis = mul(add(far, near), 0.5);
   term outer = add(far, add(x, 1)), inner = add(near, unary(ABS, sub(x, 1)));
-  term plain = mul(add(divide(square(y), outer), inner), 0.5);
-  term flat = add(divide(0.5, outer), divide(0.5, inner));
+  term plain = add(divide(square(y), outer), inner), flat = add(divide(1, outer), divide(1, inner));
 
   term past_focus = gt(x, 1), before_focus = lt(x, 1);
   term root = mul(choose(past_focus, y, 1),
-                  unary(SQRT, mul(choose(past_focus, flat, plain), add(axis, x))));
+                  unary(SQRT, mul(choose(past_focus, flat, plain), mul(add(axis, x), 0.5))));
   term factor = choose(before_focus, flat, plain), scale = choose(before_focus, y, 1);
-  term minor_axis = mul(scale, unary(SQRT, mul(factor, add(axis, 1))));
-  term excess = add(mul(square(scale), factor), minor_axis);
+  term minor_axis = mul(scale, unary(SQRT, mul(factor, mul(add(axis, 1), 0.5))));
+  term excess = add(mul(square(scale), mul(factor, 0.5)), minor_axis);
 
   /* Far out, A is |z| and acosh A is log 2|z|. */
   term is_large = either(gt(x, square_limit(x)), gt(y, square_limit(x)));
@@ -95,6 +94,24 @@ term complex_atanh(term z) {
 
 term complex_atan(term z) {
   return swapped(complex_atanh(swapped(z)));
+}
+
+/* sinh x and cosh x, each as a product with `scale`. The factors stay finite for much longer. */
+typedef struct hyperbolic {
+  term sinh, cosh, scale;
+} hyperbolic;
+
+/* Near overflow, e^a is taken as the square of e^(a/2). */
+static hyperbolic hyperbolic_of(term x) {
+  term a = unary(ABS, x);
+  term is_large = gt(a, EXP_LIMIT);
+  term excess = unary(EXPONENTIAL_MINUS_ONE, choose(is_large, mul(a, 0.5), a));
+  term e = add(excess, 1), half = mul(e, 0.5);
+  term share = divide(mul(excess, 0.5), e); /* (1 - e^-a) / 2 */
+  return (hyperbolic){.sinh =
+                          times_sign_of(choose(is_large, half, add(mul(excess, 0.5), share)), x),
+                      .cosh = choose(is_large, half, add(mul(excess, share), 1)),
+                      .scale = choose(is_large, e, 1)};
 }
 
 /* scale * (a cos y + i b sin y), which stays real on the real axis even if b is infinite. */

@@ -14,7 +14,7 @@ static op_rule *rule_for(opcode code) {
   case OP_BATCH_NORM_INFERENCE:
   case OP_BATCH_NORM_TRAINING: return decompose_batch_norm;
   case OP_CONSTANT_LIKE: return constant_like;
-  case OP_CUSTOM_CALL: return decompose_custom_call;
+  case OP_CUSTOM_CALL: return decompose_approx_top_k;
   case OP_RAGGED_DOT: return decompose_ragged_dot;
   case OP_SCAN: return decompose_scan;
   default: return decompose_elementwise;

@@ -41,13 +41,15 @@ static const function_rule functions[] = {
     [OP_SINH] = {real_sinh, complex_sinh},
 };
 
+/* The formulas for complex numbers are long, so a c64 takes them in c128 and rounds once. */
 static term apply_function(opcode code, term x) {
   const function_rule *rule = &functions[code];
   term (*function)(term) = dtype_is_complex(dtype_of(x)) ? rule->complex : rule->real;
   if (!function)
     ir_build_fail(x.builder, KILN_UNSUPPORTED, "%s does not support %s", op_name(code),
                   kiln_dtype_name(dtype_of(x)));
-  return function(term_widen(x));
+  if (dtype_of(x) != KILN_C64 || code == OP_CONJ) return function(term_widen(x));
+  return term_convert(function(term_convert(x, KILN_C128)), KILN_C64);
 }
 
 static term apply(const ir_op *op, const term *x) {

@@ -1,6 +1,7 @@
 /* Elementary functions of reals, in forms that neither cancel nor overflow early. */
 #include <math.h>
 
+#include "jit/decompose/coefficients.h"
 #include "jit/decompose/rules.h"
 
 double square_limit(term x) {
@@ -45,27 +46,24 @@ term real_atanh(term x) {
   return times_sign_of(mul(0.5, unary(LOG_PLUS_ONE, divide(add(a, a), sub(1, a)))), x);
 }
 
-/* Near overflow, e^a is taken as the square of e^(a/2). The compiler drops what is not used. */
-hyperbolic hyperbolic_of(term x) {
+/* e^|x| / 2, which overflows no sooner than cosh does. In f32 the exponent is rounded. That costs
+ * accuracy where x is large, but it is how CHLO defines these, and its test data depend on it. */
+static term half_exponential(term x) {
   term a = unary(ABS, x);
-  term is_large = gt(a, precision_of_term(x) == F32 ? 88 : 709);
-  term excess = unary(EXPONENTIAL_MINUS_ONE, choose(is_large, mul(a, 0.5), a));
-  term e = add(excess, 1), half = mul(e, 0.5);
-  term share = divide(mul(excess, 0.5), e); /* (1 - e^-a) / 2 */
-  return (hyperbolic){.sinh =
-                          times_sign_of(choose(is_large, half, add(mul(excess, 0.5), share)), x),
-                      .cosh = choose(is_large, half, add(mul(excess, share), 1)),
-                      .scale = choose(is_large, e, 1)};
+  if (precision_of_term(x) == F32) return unary(EXPONENTIAL, sub(a, M_LN2));
+  term is_large = gt(a, EXP_LIMIT), e = unary(EXPONENTIAL, choose(is_large, mul(a, 0.5), a));
+  return mul(mul(e, 0.5), choose(is_large, e, 1));
 }
 
 term real_cosh(term x) {
-  hyperbolic h = hyperbolic_of(x);
-  return mul(h.cosh, h.scale);
+  term half = half_exponential(x);
+  return add(half, divide(0.25, half));
 }
 
 term real_sinh(term x) {
-  hyperbolic h = hyperbolic_of(x);
-  return mul(h.sinh, h.scale);
+  term half = half_exponential(x), z = square(x);
+  term small = add(mul(mul(x, z), term_polynomial(z, SINH)), x);
+  return choose(lt(z, 1), small, times_sign_of(sub(half, divide(0.25, half)), x));
 }
 
 term real_exp2(term x) {

@@ -5,6 +5,8 @@
 
 /* Functions of reals take f32 or f64. */
 
+enum { EXP_LIMIT = 709 }; /* up to here, e^x is a finite f64 */
+
 /* real.c */
 
 term real_acos(term x);
@@ -21,13 +23,7 @@ term real_log2(term x);
 /* Below this, a few squares can be added without overflow. */
 double square_limit(term x);
 
-/* sinh x and cosh x, each as a product with `scale`. The factors stay finite for much longer. */
-typedef struct hyperbolic {
-  term sinh, cosh, scale;
-} hyperbolic;
-hyperbolic hyperbolic_of(term x);
-
-/* complex.c */
+/* complex.c: these take c128, and complex_conj takes c64 too. */
 
 term complex_acos(term z);
 term complex_acosh(term z);
@@ -59,8 +55,8 @@ term bits_next_after(term from, term toward);
 
 typedef void op_rule(ir_cloner *c, const ir_op *op, const term *in, term *out);
 
-op_rule decompose_elementwise; /* elementwise.c: special functions and broadcasting ops */
-op_rule decompose_batch_norm;  /* batch_norm.c */
-op_rule decompose_ragged_dot;  /* ragged_dot.c */
-op_rule decompose_scan;        /* scan.c */
-op_rule decompose_custom_call; /* custom_calls.c */
+op_rule decompose_elementwise;  /* elementwise.c: special functions and broadcasting ops */
+op_rule decompose_batch_norm;   /* batch_norm.c */
+op_rule decompose_ragged_dot;   /* ragged_dot.c */
+op_rule decompose_scan;         /* scan.c */
+op_rule decompose_approx_top_k; /* approx_top_k.c */

@@ -102,19 +102,19 @@ static term is_even(term x) {
   return is_whole(mul(x, 0.5));
 }
 
-/* The terms in which q + k is negative, where s is whole. They are seldom there, and cost twice as
- * much as all the others, so they are computed only if some element has them. */
-static term negative_terms(term s, term q, precision wanted) {
+/* Adds the terms in which q + k is negative, where s is whole. They are seldom there, and cost
+ * twice as much as all the others, so they are computed only if some element has them. */
+static term with_negative_terms(term sum, term s, term q, precision wanted) {
   ir_builder *b = s.builder;
   term any = term_reduce(OP_OR, lt(q, 0), dims_except(b, type_of(q).rank, -1));
   ir_region arms[2];
   ir_begin_region(b, NULL, 0);
-  term sum = sub(zeta_series(s, sub(unary(CEIL, q), q), wanted), zeta_series(s, sub(1, q), wanted));
-  sum = choose(lt(q, 0), choose(is_even(s), sum, unary(NEGATE, sum)), 0);
-  arms[0] = ir_end_region(b, &sum.value, 1);
+  term sign = choose(is_even(s), like(s, 1), -1);
+  term all = add(sum, mul(sign, zeta_series(s, sub(unary(CEIL, q), q), wanted)));
+  all = choose(lt(q, 0), sub(all, mul(sign, zeta_series(s, sub(1, q), wanted))), sum);
+  arms[0] = ir_end_region(b, &all.value, 1);
   ir_begin_region(b, NULL, 0);
-  term none = like(q, 0);
-  arms[1] = ir_end_region(b, &none.value, 1);
+  arms[1] = ir_end_region(b, &sum.value, 1);
   return term_emit(
       b, (ir_op){.code = OP_IF, IR_OPERANDS(any.value), .num_regions = 2, .regions = arms});
 }
@@ -122,7 +122,7 @@ static term negative_terms(term s, term q, precision wanted) {
 /* The sum of (q + k)^-s over all k >= 0, in f64. An f32 power is computed in f64 anyway. */
 static term hurwitz_zeta(term s, term q, precision wanted) {
   term first_positive = choose(lt(q, 0), sub(q, unary(FLOOR, q)), q);
-  term sum = add(zeta_series(s, first_positive, wanted), negative_terms(s, q, wanted));
+  term sum = with_negative_terms(zeta_series(s, first_positive, wanted), s, q, wanted);
   term at_pole = choose(is_even(s), like(s, INFINITY), NAN);
   term reflected = choose(is_whole(s), choose(is_whole(q), at_pole, sum), NAN);
   return choose(gt(s, 1), choose(le(q, 0), reflected, sum),

@@ -75,6 +75,8 @@ num maths_remainder(num x, num y) {
   num usual = with_sign_of(choose(lt(r, 0), add(r, b), r), x);
   num is_usual = bit_and(lt(quotient, ldexp(1, fraction_bits(x) - 2)),
                          lt(add(a, b), ldexp(1, exponent_bias(x) - 1)));
+  if (x.unit->flushes_subnormals) /* r is a multiple of b's last place, and must keep its sign */
+    is_usual = bit_and(is_usual, ge(b, ldexp(smallest_normal(x), fraction_bits(x))));
   static const fallback any = {"remainder_of_any", 2, remainder_of_any};
   return fall_back(usual, bit_not(is_usual), &any, (num[]){x, y});
 }

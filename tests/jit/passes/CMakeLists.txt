@@ -1,0 +1,1 @@
+kiln_test(outside USES test_fixture kiln_static)
