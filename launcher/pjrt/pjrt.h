@@ -2,7 +2,7 @@
  * own client (plugin/) or that of a library named by --pjrt-plugin. */
 #pragma once
 
-#include "launcher/core/context.h"
+#include "kiln/context.h"
 #include "launcher/pjrt/abi.h"
 
 /* Gives each CPU device its pjrt path, and adds the devices of plugins. Call it between

@@ -185,18 +185,21 @@ static kiln_status deserialise(plugin_executable *e, const signature *s, const h
 }
 
 /* Identical devices share an artifact. But it may hold nothing, or an older plugin may load it on
- * the device that it was compiled for; then this one needs a compile of its own. */
+ * the device that it was compiled for; then this one needs a compile of its own. A refusal makes a
+ * miss of what came from disk, but is no reason to fail what another device has in memory. */
 static kiln_status load_into(plugin_executable *e, const signature *s, const header *h,
                              kiln_error *err) {
+  const kiln_context *context = s->program->context;
   if (h->size) {
     bytes options = {0};
     placement_write(device_of(e)->id, &options);
     kiln_status status = deserialise(e, s, h, &options, err);
     bytes_free(&options);
-    if (status != KILN_OK || is_on_its_device(e)) return status;
+    if (status == KILN_OK ? is_on_its_device(e) : !cache_knows(context->cache, s->key))
+      return status;
     destroy_loaded(e);
   }
-  if (s->program->context->flags.require_cached)
+  if (context->flags.require_cached)
     return FAIL(err, KILN_NOT_FOUND, "the plugin cannot load @%s on %s without a compile",
                 s->program->name, s->device->info.name);
   return compile_into(e, &(compile_job){.signature = s}, err);

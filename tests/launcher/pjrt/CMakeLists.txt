@@ -1,0 +1,18 @@
+# The spy, and two more builds of it: one with another build id, and one with none.
+function(spy_library name build_id)
+  add_library(${name} SHARED spy.c)
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_options(${name} PRIVATE LINKER:--build-id=${build_id})
+  string(TOUPPER ${name} macro)
+  set_property(DIRECTORY APPEND PROPERTY COMPILE_DEFINITIONS ${macro}="$<TARGET_FILE:${name}>")
+endfunction()
+spy_library(pjrt_spy 0x01020304)
+spy_library(pjrt_spy_rebuilt 0x05060708)
+spy_library(pjrt_spy_unmarked none)
+
+set(uses test_fixture kiln_launcher pjrt_spy)
+kiln_test(client USES kiln_launcher)
+kiln_test(calls SOURCES spying.c USES ${uses} test_allocations)
+kiln_test(plugins SOURCES spying.c USES ${uses})
+kiln_test(rollout SOURCES spying.c USES ${uses})
+add_dependencies(pjrt_plugins pjrt_spy_rebuilt pjrt_spy_unmarked)
