@@ -154,10 +154,10 @@ static kiln_status attempt(kiln_error *err) {
 }
 
 static kiln_status attempt_platforms(kiln_error *err) {
-  static const char text[] =
-      "func.func @main(%p: " I " {jax.global_constant = \"_platform_index\"}, %x: " V ") -> " V " {\n"
-      "%r = \"stablehlo.case\"(%p) ({\nstablehlo.return %x : " V "\n}, {\n"
-      "stablehlo.return %x : " V "\n}) : (" I ") -> " V "\n" END;
+  static const char text[] = "func.func @main(%p: " I
+                             " {jax.global_constant = \"_platform_index\"}, %x: " V ") -> " V " {\n"
+                             "%r = \"stablehlo.case\"(%p) ({\nstablehlo.return %x : " V "\n}, {\n"
+                             "stablehlo.return %x : " V "\n}) : (" I ") -> " V "\n" END;
   ir_module *module;
   TRY(ir_parse(text, strlen(text), "test.mlir", &module, err));
   const ir_function *entry = entry_of(module);
