@@ -9,15 +9,14 @@ bool op_touches_variable(const ir_op *op) {
                                         !strcmp(op->custom_call.target, "kiln.assign_variable"));
 }
 
-/* What is inside an op that is never opened. A call that was not inlined may hold a loop. */
+/* What is inside an op that is never opened. */
 typedef struct contents {
   bool has_extern, may_not_end;
 } contents;
 
 static void look_inside(const ir_op *op, contents *found) {
-  found->has_extern |=
-      op_class_of(op->code) == CLASS_EXTERN || (op->code == OP_CALL && op->callee->has_externs);
-  found->may_not_end |= op->code == OP_WHILE || op->code == OP_CALL;
+  found->has_extern |= op_class_of(op->code) == CLASS_EXTERN;
+  found->may_not_end |= op->code == OP_WHILE;
   for (int r = 0; r < op->num_regions; r++)
     for (int i = 0; i < op->regions[r].num_ops; i++) look_inside(op->regions[r].ops[i], found);
 }

@@ -47,8 +47,7 @@ typedef void effect_visitor(effect_levels *levels, const ir_op *effect, cut_op *
 
 static void visit_effects(effect_levels *levels, const ir_op *op, effect_visitor *visit,
                           cut_op *node) {
-  if (op_touches_variable(op) || (op->code == OP_CALL && op->callee->has_externs) ||
-      (op->has_effects && op_class_of(op->code) == CLASS_EXTERN))
+  if (op_touches_variable(op) || (op->has_effects && op_class_of(op->code) == CLASS_EXTERN))
     visit(levels, op, node);
   for (int r = 0; r < op->num_regions; r++)
     for (int i = 0; i < op->regions[r].num_ops; i++)
