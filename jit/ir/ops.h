@@ -164,7 +164,7 @@ enum { VARIADIC = -1 };
   X(ACOSH, "chlo.acosh", 1, ON_INEXACT)                                                            \
   X(ASIN, "chlo.asin", 1, ON_INEXACT)                                                              \
   X(ASINH, "chlo.asinh", 1, ON_INEXACT)                                                            \
-  X(ASIN_ACOS_KERNEL, "chlo._asin_acos_kernel", 1, ON_INEXACT)                                     \
+  X(ASIN_ACOS_KERNEL, "chlo._asin_acos_kernel", 1, ON_COMPLEX)                                     \
   X(ATAN, "chlo.atan", 1, ON_INEXACT)                                                              \
   X(ATANH, "chlo.atanh", 1, ON_INEXACT)                                                            \
   X(BESSEL_I1E, "chlo.bessel_i1e", 1, ON_FLOAT)                                                    \

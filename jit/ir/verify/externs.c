@@ -64,7 +64,9 @@ static int64_t count_members(verifier *v, const ir_op *op, int index) {
   kiln_type operand = operand_type(v, index), given = result_type(v, index);
   bool spans_partitions = c->channel > 0 && !c->use_global_device_ids;
   if (c->groups.rows && c->groups.columns && !spans_partitions) return c->groups.columns;
-  if (v->given != GIVEN_HINTS && given.dtype && given.rank == operand.rank) {
+  bool is_grid_known = v->module->num_replicas * v->module->num_partitions > 1;
+  bool is_believed = v->given != GIVEN_HINTS || !is_grid_known;
+  if (is_believed && given.dtype && given.rank == operand.rank) {
     int64_t before = operand.dims[c->dim], after = given.dims[c->dim];
     if (before > 0 && after > 0)
       return max64(op->code == OP_ALL_GATHER ? after / before : before / after, 1);

@@ -1,3 +1,5 @@
+kiln_test(builder USES kiln_ir test_allocations)
+kiln_test(corpus USES kiln_ir)
 kiln_test(interpret USES kiln_ir test_allocations)
-kiln_test(parse USES kiln_ir)
+kiln_test(parse USES kiln_ir test_allocations)
 kiln_test(print USES kiln_ir)

@@ -1,4 +1,4 @@
-// Every op that kiln reads, in the form that MLIR prints for people.
+// The ops that most programs have, in the form that MLIR prints for people.
 #bias = loc("state['bias']")
 module @every_op attributes {mhlo.num_partitions = 1 : i32} {
   func.func public @main(%x: tensor<2x3xf32> {tf.aliasing_output = 0 : i32} loc("x \22quoted\22"), %y: tensor<2x3xf32> loc(#bias), %i: tensor<2x3xi32> loc(unknown)) -> (tensor<2x3xf32> {jax.result_info = "result[0]"}, tensor<2x3xi32>) {

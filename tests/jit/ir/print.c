@@ -3,31 +3,19 @@
 
 static const char every_op[] = "tests/jit/ir/every_op.mlir";
 
-static bytes printed(const ir_module *module) {
-  bytes text = {0};
-  assert_ok(ir_print(module, &text, &err));
-  return text;
-}
-
 static void append_round_trip(const char *path, bytes *all) {
-  ir_module *original = parse_file(path);
-  bytes once = printed(original);
-  ir_module *reread = parse(once.data);
-  bytes twice = printed(reread);
-  assert_string_equal(once.data, twice.data);
-  for (size_t i = 0; i < original->functions.count; i++)
-    assert_true(digest_equal(digest_of_function(original->functions.items[i]),
-                             digest_of_function(reread->functions.items[i])));
-  bytes_append(all, once.data, once.size);
-  bytes_free(&once);
-  bytes_free(&twice);
-  ir_module_free(original);
-  ir_module_free(reread);
+  ir_module *module = parse_file(path);
+  assert_survives_printing(module);
+  assert_types_are_inferred(module);
+  assert_ok(ir_print(module, all, &err));
+  ir_module_free(module);
 }
 
 TEST(every_op_survives_a_round_trip) {
   bytes all = {0};
   append_round_trip(every_op, &all);
+  append_round_trip("tests/jit/ir/rarer_ops.mlir", &all);
+  append_round_trip("tests/jit/ir/synonyms.mlir", &all);
   append_round_trip("tests/jit/ir/newer_ops.mlir", &all);
 #define X(id, name, operands, types) assert_non_null(strstr(all.data, "\"" name "\""));
   IR_OPS(X)
@@ -68,6 +56,29 @@ TEST(spelling_names_and_unused_functions_do_not_enter_the_digest) {
       "}) : () -> ()"));
 }
 
+TEST(devices_and_all_of_a_custom_call_enter_the_digest) {
+  static const char *const variants[] = {"@f()",
+                                         "@g()",
+                                         "@f() {device = \"cpu:1\"}",
+                                         "@f() {has_side_effect = true}",
+                                         "@f() {backend_config = \"\\00\"}",
+                                         "@f() {k = 1}",
+                                         "@f() {k = 2}",
+                                         "@f() {n = 1}",
+                                         "@f() {mhlo.backend_config = {k = 1}}",
+                                         "@f() {called_computations = [@h]}"};
+  bytes texts[COUNT_OF(variants)] = {0};
+  for (size_t i = 0; i < COUNT_OF(variants); i++) {
+    bytes_printf(&texts[i],
+                 "func.func @main() { stablehlo.custom_call %s : () -> () return }"
+                 "func.func @h() { return }",
+                 variants[i]);
+    for (size_t k = 0; k <= i; k++)
+      assert_int_equal(have_one_digest(texts[i].data, texts[k].data), i == k);
+  }
+  for (size_t i = 0; i < COUNT_OF(variants); i++) bytes_free(&texts[i]);
+}
+
 static digest digest_of_module(const ir_module *module) {
   digest all[16] = {0};
   assert_true(module->functions.count <= COUNT_OF(all));
@@ -86,7 +97,7 @@ TEST(changing_any_digit_changes_the_digest) {
   for (char *at = strstr(text.data, "{\n    %3 ="); at && *at; at++) {
     if (*at < '0' || *at > '9') continue;
     *at ^= 1;
-    bool is_valid = ir_parse(text.data, text.size, "changed", &module, NULL) == KILN_OK;
+    bool is_valid = ir_read(text.data, text.size, "changed", &module, NULL) == KILN_OK;
     *at ^= 1;
     if (!is_valid) continue;
     bytes changed = printed(module);
@@ -104,6 +115,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_op_survives_a_round_trip),
       cmocka_unit_test(spelling_names_and_unused_functions_do_not_enter_the_digest),
+      cmocka_unit_test(devices_and_all_of_a_custom_call_enter_the_digest),
       cmocka_unit_test(changing_any_digit_changes_the_digest),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

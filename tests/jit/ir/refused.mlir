@@ -62,27 +62,6 @@ call @missing() : () -> ()
 // invalid: the value is i32[], but the result is f32[]
 %0 = "stablehlo.constant"() {value = dense<1> : tensor<i32>} : () -> tensor<f32>
 
-// unsupported: the op stablehlo.cholesky
-%0 = stablehlo.cholesky %x : tensor<2x3xf32>
-
-// unsupported: custom_call @lapack_sgetrf
-%0 = stablehlo.custom_call @lapack_sgetrf(%x) : (tensor<2x3xf32>) -> tensor<2x3xf32>
-
-// unsupported: the element type bf16
-%0 = stablehlo.convert %s : (tensor<f32>) -> tensor<bf16>
-
-// unsupported: the element type complex
-%0 = stablehlo.convert %s : (tensor<f32>) -> tensor<complex<f32>>
-
-// unsupported: tuple types
-%0 = stablehlo.convert %s : (tensor<f32>) -> tuple<>
-
-// unsupported: !stablehlo.token
-%0 = stablehlo.convert %s : (tensor<f32>) -> !stablehlo.token
-
-// unsupported: dynamic shapes ('?')
-%0 = stablehlo.iota dim = 0 : tensor<?xf32>
-
 // unsupported: larger than the limit
 %0 = stablehlo.iota dim = 0 : tensor<4294967296x4294967296x0xf32>
 
@@ -104,7 +83,7 @@ call @main(%x, %s, %i, %at) : (tensor<2x3xf32>, tensor<f32>, tensor<i32>, tensor
 // invalid: operand 0 should be bool[]
 %0 = stablehlo.select %i, %x, %x : tensor<i32>, tensor<2x3xf32>
 
-// invalid: f32[2,3] cannot be read as f64[2]
+// invalid: f32[2,3] cannot be read as f64
 %0 = stablehlo.bitcast_convert %x : (tensor<2x3xf32>) -> tensor<2xf64>
 
 // invalid: exponent_bits must be at least 1
@@ -198,8 +177,148 @@ call @main(%x, %s, %i, %at) : (tensor<2x3xf32>, tensor<f32>, tensor<i32>, tensor
 // invalid: condition result 0 should be bool[]
 %0 = stablehlo.while(%j = %i) : tensor<i32> cond { stablehlo.return %j : tensor<i32> } do { stablehlo.return %j : tensor<i32> }
 
-// invalid: branch result 0 should be i32[], but is f32[]
+// invalid: result 0 should be f32[], but is i32[]
 %0 = "stablehlo.case"(%i) ({ stablehlo.return %s : tensor<f32> }) : (tensor<i32>) -> tensor<i32>
 
 // invalid: the function has 0 results, but returns 1
 return %s : tensor<f32> } func.func @other() {
+
+// unsupported: the op stablehlo.infeed is not supported
+"stablehlo.infeed"() : () -> ()
+
+// unsupported: --hlo-legalize-to-stablehlo
+%0 = mhlo.add %x, %x : tensor<2x3xf32>
+
+// unsupported: the quantised type !quant.uniform
+%0 = stablehlo.convert %s : (tensor<f32>) -> tensor<!quant.uniform<i8:f32, 0.1>>
+
+// unsupported: the element type i128
+%0 = stablehlo.convert %s : (tensor<f32>) -> tensor<i128>
+
+// unsupported: complex<f16>
+%0 = stablehlo.convert %s : (tensor<f32>) -> tensor<complex<f16>>
+
+// unsupported: unknown rank
+%0 = stablehlo.convert %s : (tensor<f32>) -> tensor<*xf32>
+
+// unsupported: encodings other than bounds
+%0 = stablehlo.convert %x : (tensor<2x3xf32>) -> tensor<2x3xf32, #sparse>
+
+// unsupported: more than 32 dimensions
+%0 = stablehlo.iota dim = 0 : tensor<1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1xf32>
+
+// unsupported: splits its operands among devices
+%0 = sdy.manual_computation(%x) manual_axes={"x"} (%y: tensor<1x3xf32>) {
+
+// unsupported: groups hold more than
+%0 = "stablehlo.collective_broadcast"(%x) {replica_groups = dense<0> : tensor<9999x9999xi64>} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+
+// unsupported: must use no outer value
+%0 = "stablehlo.all_reduce"(%x) ({
+^bb0(%a: tensor<f32>, %b: tensor<f32>):
+  stablehlo.return %s : tensor<f32>
+}) {replica_groups = dense<[[0]]> : tensor<1x1xi64>} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+
+// unsupported: @main is recursive
+stablehlo.custom_call @f() {called_computations = [@main]} : () -> ()
+
+// unsupported: a different letter for each dimension
+%0 = stablehlo.unary_einsum %x, config = "aa->a" : (tensor<2x3xf32>) -> tensor<2xf32>
+
+// invalid: configuration does not match
+%0 = stablehlo.unary_einsum %x, config = "ab->ab" : (tensor<2x3xf32>) -> tensor<2xf32>
+
+// invalid: Export it again
+%0 = stablehlo.constant dense_resource<__elided__> : tensor<2x3xf32>
+
+// invalid: Export it again
+%0 = stablehlo.constant dense_resource<missing> : tensor<2x3xf32>
+
+// invalid: Export it again
+%0 = stablehlo.constant opaque<"elided_large_const", "0xDEADBEEF"> : tensor<2x3xf32>
+
+// invalid: does not fit in i4
+%0 = stablehlo.constant dense<16> : tensor<i4>
+
+// invalid: expected '('
+%0 = stablehlo.constant dense<1.0> : tensor<complex<f32>>
+
+// invalid: of static shape
+%0 = stablehlo.constant dense<1.0> : tensor<?xf32>
+
+// invalid: shape must be static
+%0 = stablehlo.iota dim = 0 : tensor<?xf32>
+
+// invalid: should be f32[2,3], but is f32[?,4]
+%0 = stablehlo.negate %x : (tensor<2x3xf32>) -> tensor<?x4xf32>
+
+// invalid: works on tensors, not on (f32[], token)
+%0 = stablehlo.convert %s : (tensor<f32>) -> tuple<tensor<f32>, !stablehlo.token>
+
+// invalid: result 0 should be (f32[]), but is (i32[])
+%0 = stablehlo.tuple %s : tuple<tensor<i32>>
+
+// invalid: a tuple and an index into it
+%0 = stablehlo.tuple %s : tuple<tensor<f32>>
+%1 = stablehlo.get_tuple_element %0[1] : (tuple<tensor<f32>>) -> tensor<f32>
+
+// invalid: one token out of tokens
+%0 = "stablehlo.after_all"(%s) : (tensor<f32>) -> !stablehlo.token
+
+// invalid: needs the attribute call_target_name
+"stablehlo.custom_call"() : () -> ()
+
+// invalid: k is given twice
+stablehlo.custom_call @f() {k = 1, k = 2} : () -> ()
+
+// invalid: needs the attribute decomposition
+stablehlo.composite "my.op" : () -> ()
+
+// invalid: two values of one type
+check.expect_eq_const %x, dense<1.0> : tensor<f32>
+
+// invalid: the same number of programs
+"interpreter.run_parallel"() {programs = [[@a], [@a, @b]]} : () -> ()
+
+// invalid: the value is i32[2,3]
+%0 = "chlo.constant_like"(%x) {value = 1 : i32} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+
+// invalid: cannot be read as c64
+%0 = stablehlo.bitcast_convert %x : (tensor<2x3xf32>) -> tensor<2xcomplex<f32>>
+
+// invalid: should hold square matrices
+%0 = stablehlo.cholesky %x : tensor<2x3xf32>
+
+// invalid: operand 0 should be c64[2,3]
+%0 = stablehlo.fft %x, type = FFT, length = [3] : (tensor<2x3xf32>) -> tensor<2x3xcomplex<f32>>
+
+// invalid: result 0 should be c64[2,2]
+%0 = stablehlo.fft %x, type = RFFT, length = [3] : (tensor<2x3xf32>) -> tensor<2x3xcomplex<f32>>
+
+// invalid: the state should be u64[2] or u64[3]
+%0:2 = stablehlo.rng_bit_generator %at, algorithm = DEFAULT : (tensor<2x1xi32>) -> (tensor<2x1xi32>, tensor<i32>)
+
+// invalid: normal distribution is not defined on i32
+%0 = stablehlo.rng %i, %i, %i, distribution = NORMAL : (tensor<i32>, tensor<i32>, tensor<i32>) -> tensor<i32>
+
+// invalid: operand 1 should be f32[3]
+%0:3 = "stablehlo.batch_norm_training"(%x, %s, %s) {epsilon = 0.1 : f32, feature_index = 1} : (tensor<2x3xf32>, tensor<f32>, tensor<f32>) -> (tensor<2x3xf32>, tensor<f32>, tensor<f32>)
+
+// invalid: cannot be broadcast to size 3
+%v = stablehlo.iota dim = 0 : tensor<2xf32>
+%0 = chlo.broadcast_add %x, %v : (tensor<2x3xf32>, tensor<2xf32>) -> tensor<2x3xf32>
+
+// invalid: operand 1 should be i32[2]
+%0 = stablehlo.dynamic_reshape %x, %i : (tensor<2x3xf32>, tensor<i32>) -> tensor<?x?xf32>
+
+// invalid: id 1 is used twice
+%0 = "stablehlo.collective_broadcast"(%x) {replica_groups = dense<[[1, 1]]> : tensor<1x2xi64>} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+
+// invalid: result 0 should be f32[4,3]
+%0 = "stablehlo.all_gather"(%x) {all_gather_dim = 0, replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>} : (tensor<2x3xf32>) -> tensor<6x3xf32>
+
+// invalid: size 3 does not split into 2 parts
+%0 = "stablehlo.all_to_all"(%x) {split_dimension = 1, concat_dimension = 0, split_count = 2, replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+
+// invalid: no mesh @m
+%0 = "stablehlo.all_reduce"(%x) {replica_groups = #stablehlo.replica_group_mesh_axes<mesh = @m

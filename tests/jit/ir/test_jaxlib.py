@@ -9,6 +9,7 @@ from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
 EVERY_OP = Path(__file__).with_name("every_op.mlir").read_text()
+RARER_OPS = Path(__file__).with_name("rarer_ops.mlir").read_text()
 
 
 def exported():
@@ -46,7 +47,10 @@ def through_kiln(kiln, tmp_path):
     return run
 
 
-@pytest.fixture(params=[lambda: EVERY_OP, exported], ids=["every_op", "exported"])
+@pytest.fixture(
+    params=[lambda: EVERY_OP, lambda: RARER_OPS, exported],
+    ids=["every_op", "rarer_ops", "exported"],
+)
 def source(request):
     return request.param()
 
