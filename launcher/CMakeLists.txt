@@ -7,8 +7,10 @@ add_custom_command(OUTPUT sources_hash.c
           -DOUTPUT=sources_hash.c -P ${CMAKE_CURRENT_SOURCE_DIR}/sources_hash.cmake
   DEPENDS ${sources} sources_hash.cmake VERBATIM)
 
+pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip)
 kiln_layer(kiln_launcher SOURCES *.c
-           USES kiln_cache kiln_compiler kiln_devices kiln_ir kiln_llvm ${CMAKE_DL_LIBS})
+           USES kiln_cache kiln_compiler kiln_devices kiln_ir kiln_llvm PkgConfig::LIBZIP
+                ${CMAKE_DL_LIBS})
 target_sources(kiln_launcher PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/sources_hash.c)
 
 # Both public libraries hold one object: every layer linked together, with the hidden symbols made
@@ -25,7 +27,8 @@ function(kiln_library name kind)
   add_library(${name} ${kind} ${CMAKE_CURRENT_BINARY_DIR}/kiln.o)
   add_dependencies(${name} kiln_object)
   target_include_directories(${name} INTERFACE ${PROJECT_SOURCE_DIR}/include)
-  target_link_libraries(${name} PRIVATE LLVM::C PkgConfig::HWLOC Threads::Threads m ${CMAKE_DL_LIBS})
+  target_link_libraries(${name} PRIVATE LLVM::C PkgConfig::HWLOC PkgConfig::LIBZIP Threads::Threads
+                                        m ${CMAKE_DL_LIBS})
   set_target_properties(${name} PROPERTIES OUTPUT_NAME kiln LINKER_LANGUAGE C
                         ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
