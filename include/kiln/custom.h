@@ -64,7 +64,8 @@ typedef struct kiln_parallel_options {
  * for all, and reports the first error that is not a cancellation. Launches take turns.
  *
  * Its tensors are *packed*: they have a part on each component. Making one there, or copying one
- * there, gives every part the same elements, and only a tensor whose parts are equal can be read. */
+ * there, gives every part the same elements, and only a tensor whose parts are equal can be read.
+ */
 KILN_API kiln_status kiln_parallel_device_create(kiln_context *context, const char *name,
                                                  const kiln_parallel_options *options,
                                                  kiln_device_id *out, kiln_error *err);

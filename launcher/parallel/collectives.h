@@ -1,0 +1,8 @@
+/* What the collectives compute. */
+#pragma once
+
+#include "launcher/parallel/replica.h"
+
+/* Does this replica's part of the op, as a server of externs would. */
+kiln_status collective_run(const replica *r, const ir_op *op, void *const *buffers,
+                           const invocation *call, kiln_error *err);

@@ -1,0 +1,55 @@
+#include "launcher/parallel/replica.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "launcher/parallel/collectives.h"
+
+static bool serves_grid_op(const extern_server *self, const ir_op *op) {
+  (void)self;
+  return op->code != OP_CUSTOM_CALL;
+}
+
+static kiln_status serve_grid_op(const extern_server *self, const ir_op *op, void *const *buffers,
+                                 const invocation *call, kiln_error *err) {
+  const replica *r = (const replica *)self;
+  if (op->code == OP_REPLICA_ID || op->code == OP_PARTITION_ID) {
+    div_t place = div(r->process, r->grid.partitions);
+    uint32_t id = op->code == OP_REPLICA_ID ? place.quot : place.rem;
+    memcpy(buffers[0], &id, sizeof id);
+    return KILN_OK;
+  }
+  kiln_status status = collective_run(r, op, buffers, call, err);
+  if (status != KILN_OK) error_prefix(err, "%s on line %u", op_name(op->code), op->location.line);
+  return status;
+}
+
+extern_server replica_server(const extern_server *next) {
+  return (extern_server){.next = next, .serves = serves_grid_op, .call = serve_grid_op};
+}
+
+int replica_component(const invocation *call, const device *d) {
+  for (const extern_server *s = call->servers; s; s = s->next)
+    if (s->call == serve_grid_op && ((const replica *)s)->owner == d)
+      return ((const replica *)s)->process;
+  return -1;
+}
+
+typedef struct lone_replica {
+  context_part part;
+  replica replica;
+} lone_replica;
+
+static void close_lone_replica(context_part *part) {
+  free(part);
+}
+
+kiln_status lone_replica_open(kiln_context *context, kiln_error *err) {
+  lone_replica *lone = malloc(sizeof *lone);
+  if (!lone) return FAIL_NO_MEMORY(err);
+  *lone = (lone_replica){.part.close = close_lone_replica,
+                         .replica = {.server = replica_server(context->servers), .grid = {1, 1}}};
+  context_add_part(context, &lone->part);
+  context->servers = &lone->replica.server;
+  return KILN_OK;
+}

@@ -1,0 +1,120 @@
+#include "launcher/parallel/team.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "launcher/parallel/monitor.h"
+
+typedef struct team_member {
+  team *team;
+  pthread_t thread;
+  bool has_work;
+  kiln_status status;
+  kiln_error error;
+} team_member;
+
+struct team {
+  monitor monitor;
+  const team_job *job; /* NULL between turns */
+  kiln_cancellation stop;
+  int size, working;
+  bool is_closing;
+  team_member members[];
+};
+
+static void *serve_jobs(void *state) {
+  team_member *m = state;
+  team *t = m->team;
+  pthread_mutex_lock(&t->monitor.lock);
+  while (!t->is_closing) {
+    if (!m->has_work) {
+      monitor_wait(&t->monitor, false);
+      continue;
+    }
+    pthread_mutex_unlock(&t->monitor.lock);
+    m->status = t->job->work(t->job, (int)(m - t->members), &t->stop, &m->error);
+    pthread_mutex_lock(&t->monitor.lock);
+    m->has_work = false;
+    if (!--t->working) monitor_notify(&t->monitor);
+  }
+  pthread_mutex_unlock(&t->monitor.lock);
+  return NULL;
+}
+
+/* The application's signals are for its own threads. */
+static void start_members(team *t, int size) {
+  sigset_t all, callers;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &callers);
+  for (team_member *m = t->members; t->size < size; m++, t->size++) {
+    m->team = t;
+    if (pthread_create(&m->thread, NULL, serve_jobs, m) != 0) break;
+    pthread_setname_np(m->thread, "kiln replica");
+  }
+  pthread_sigmask(SIG_SETMASK, &callers, NULL);
+}
+
+kiln_status team_create(int size, team **out, kiln_error *err) {
+  team *t = calloc(1, sizeof *t + size * sizeof *t->members);
+  if (!t) return FAIL_NO_MEMORY(err);
+  t->monitor = (monitor)MONITOR_INITIALIZER;
+  start_members(t, size);
+  if (t->size < size) {
+    team_free(t);
+    return FAIL(err, KILN_OUT_OF_MEMORY, "cannot start %d threads for the replicas", size);
+  }
+  *out = t;
+  return KILN_OK;
+}
+
+void team_free(team *t) {
+  if (!t) return;
+  pthread_mutex_lock(&t->monitor.lock);
+  t->is_closing = true;
+  monitor_notify(&t->monitor);
+  pthread_mutex_unlock(&t->monitor.lock);
+  for (int i = 0; i < t->size; i++) pthread_join(t->members[i].thread, NULL);
+  monitor_close(&t->monitor);
+  free(t);
+}
+
+static kiln_status await_turn(team *t, const team_job *job, kiln_error *err) {
+  for (int i = 0; i < t->size; i++)
+    if (pthread_equal(t->members[i].thread, pthread_self()))
+      return FAIL(err, KILN_FAILED_PRECONDITION,
+                  "a replica cannot launch on the parallel device that it is a part of");
+  for (; !job->is_cancelled(job); monitor_wait(&t->monitor, true))
+    if (!t->job) return KILN_OK;
+  return FAIL(err, KILN_CANCELLED, "the launch was cancelled");
+}
+
+static kiln_status first_failure(const team *t, kiln_error *err) {
+  const team_member *chosen = t->members;
+  for (const team_member *m = t->members; m < t->members + t->size; m++)
+    if (chosen->status == KILN_OK ||
+        (chosen->status == KILN_CANCELLED && m->status != KILN_OK && m->status != KILN_CANCELLED))
+      chosen = m;
+  if (chosen->status != KILN_OK && err) *err = chosen->error;
+  return chosen->status;
+}
+
+static kiln_status take_turn(team *t, const team_job *job, kiln_error *err) {
+  TRY(await_turn(t, job, err));
+  t->job = job;
+  t->stop.is_cancelled = 0;
+  job->begin(job);
+  for (t->working = 0; t->working < t->size; t->working++) t->members[t->working].has_work = true;
+  monitor_notify(&t->monitor);
+  for (; t->working; monitor_wait(&t->monitor, true))
+    if (job->is_cancelled(job)) kiln_cancel(&t->stop);
+  t->job = NULL;
+  monitor_notify(&t->monitor);
+  return first_failure(t, err);
+}
+
+kiln_status team_run(team *t, const team_job *job, kiln_error *err) {
+  pthread_mutex_lock(&t->monitor.lock);
+  kiln_status status = take_turn(t, job, err);
+  pthread_mutex_unlock(&t->monitor.lock);
+  return status;
+}
