@@ -1,0 +1,266 @@
+/* One run of a bound program: compile, lock, launch, commit.
+ *
+ * A launch that cannot stop half-way is donated its variables, and updates them where they lie. Any
+ * other writes to their spares, which change places with the values if it succeeds. */
+#include <stdlib.h>
+
+#include "base/types.h"
+#include "launcher/core/arguments.h"
+#include "launcher/parallel/parallel.h"
+#include "launcher/rollout/rollout.h"
+#include "launcher/variables/staging.h"
+
+/* What a run needs, kept for the next. Runs that overlap have one each. */
+typedef struct bound_run {
+  struct bound_run *next;
+  kiln_bound_program *bound;
+  staging *staging;
+  kiln_executable *executable;
+  uint64_t circumstances; /* that it was compiled under */
+  bool is_in_place;
+  invocation call;
+  kiln_tensor **tensors; /* the inputs, then the outputs */
+  kiln_type *types;      /* of the inputs */
+  size_t *donated;
+} bound_run;
+
+void bound_runs_free(bound_run *runs) {
+  for (bound_run *next; runs; runs = next) {
+    next = runs->next;
+    kiln_executable_release(runs->executable);
+    staging_free(runs->staging);
+    free(runs);
+  }
+}
+
+static kiln_status take_run(kiln_bound_program *bound, bound_run **out, kiln_error *err) {
+  pthread_mutex_lock(&bound->lock);
+  bound_run *r = *out = bound->idle;
+  if (r) bound->idle = r->next;
+  pthread_mutex_unlock(&bound->lock);
+  if (r) return KILN_OK;
+
+  size_t values = program_num_values(bound->program), listed = values + bound->options.num_donated;
+  r = calloc(1, sizeof *r + listed * (sizeof *r->tensors + sizeof *r->types + sizeof *r->donated));
+  if (!r) return FAIL_NO_MEMORY(err);
+  r->bound = bound;
+  r->tensors = (kiln_tensor **)(r + 1);
+  r->types = (kiln_type *)(r->tensors + values);
+  r->donated = (size_t *)(r->types + values);
+  kiln_status status = staging_create(bound, &r->staging, err);
+  if (status == KILN_OK)
+    *out = r;
+  else
+    free(r);
+  return status;
+}
+
+static void return_run(bound_run *r) {
+  pthread_mutex_lock(&r->bound->lock);
+  r->next = r->bound->idle;
+  r->bound->idle = r;
+  pthread_mutex_unlock(&r->bound->lock);
+}
+
+/* Before the locks */
+
+static kiln_status read_call(bound_run *r, const kiln_call *call, kiln_error *err) {
+  const kiln_bound_program *bound = r->bound;
+  const kiln_program *p = bound->program;
+  if (call->num_inputs != bound->num_inputs || call->num_outputs != bound->num_outputs)
+    return FAIL(err, KILN_INVALID_ARGUMENT,
+                "besides its variables @%s has %zu arguments and %zu results, but got %zu inputs "
+                "and %zu outputs. A name is bound by default only if the variable has a value, or "
+                "if an argument and a result share it",
+                p->name, bound->num_inputs, bound->num_outputs, call->num_inputs,
+                call->num_outputs);
+  if (call->num_inputs) REQUIRE(call->inputs);
+  if (call->num_outputs) REQUIRE(call->outputs);
+  kiln_tensor *const *input = call->inputs, *const *output = call->outputs;
+  for (size_t i = 0; i < program_num_values(p); i++)
+    r->tensors[i] = bound->is_linked[i] ? NULL : i < p->num_arguments ? *input++ : *output++;
+  kiln_call whole = {sizeof whole,     r->tensors,
+                     p->num_arguments, r->tensors + p->num_arguments,
+                     p->num_results,   call->cancellation};
+  return invocation_read(p, &whole, &r->call, err);
+}
+
+/* A variable's type never changes, so what is compiled now still fits when the locks are held. */
+static kiln_status find_types(bound_run *r, kiln_error *err) {
+  const kiln_bound_program *bound = r->bound;
+  const kiln_program *p = bound->program;
+  for (size_t i = 0; i < p->num_arguments; i++) r->types[i] = kiln_tensor_type(r->tensors[i]);
+  for (size_t i = 0; i < bound->count; i++) {
+    const variable *v = bound->claims[i].variable;
+    const variable_use *use = &bound->uses[i];
+    if (use->result != NOT_LINKED)
+      TRY(variable_check_type(v, kiln_program_result(p, use->result)->type, err));
+    if (use->argument == NOT_LINKED) continue;
+    if (!v->has_value) return variable_refuse_empty(bound->store, v->key, err);
+    TRY(variable_check_type(v, p->values[use->argument].type, err));
+    r->types[use->argument] = v->type;
+  }
+  return KILN_OK;
+}
+
+static const device_entry *entry_of(const kiln_bound_program *bound) {
+  return &bound->store->context->manager.entries[bound->options.device];
+}
+
+static bool has_layouts(const kiln_bound_program *bound) {
+  return entry_of(bound)->shapes || bound->options.shape_function;
+}
+
+static bool cannot_stop(const kiln_bound_program *bound, const kiln_call *call) {
+  const kiln_compile_options *o = &bound->options;
+  return !call->cancellation && bound->program->is_static && !bound->program->has_externs &&
+         o->mode == KILN_MODE_LAUNCH && !o->num_buckets && !has_layouts(bound) &&
+         entry_of(bound)->direct && rollout_choose(entry_of(bound), o) == KILN_PATH_DIRECT;
+}
+
+/* All that an executable is fixed to and that may change. Components and clusters may be on any
+ * device. */
+static uint64_t circumstances_of(const bound_run *r) {
+  const kiln_program *p = r->bound->program;
+  const device_manager *m = &p->context->manager;
+  uint64_t hash = 0;
+  for (const device_entry *e = m->entries, *end = e + m->count; e < end; e++)
+    if (!e->custom)
+      hash = hash_mix(hash_mix(hash, rollout_choose(e, &r->bound->options)), (uintptr_t)e->shapes);
+  for (size_t i = 0; !p->is_static && i < p->num_arguments; i++)
+    for (int d = 0; d < r->types[i].rank; d++) hash = hash_mix(hash, r->types[i].dims[d]);
+  return hash;
+}
+
+static kiln_status compile_in_place(bound_run *r, kiln_compile_options options, kiln_error *err) {
+  const kiln_bound_program *bound = r->bound;
+  memcpy(r->donated, options.donated, options.num_donated * sizeof *r->donated);
+  options.donated = r->donated;
+  options.path = KILN_PATH_DIRECT;
+  for (const variable_use *use = bound->uses; use < bound->uses + bound->count; use++)
+    if (use_is_update(use)) r->donated[options.num_donated++] = use->argument;
+  kiln_program *aliased;
+  TRY(bound_with_aliases(bound, &options, &aliased, err));
+  kiln_status status = stage_compile(STAGE_SHAPES, aliased, &options, &r->executable, err);
+  kiln_program_release(aliased);
+  return status;
+}
+
+static kiln_status compile_if_needed(bound_run *r, bool is_in_place, kiln_error *err) {
+  uint64_t circumstances = circumstances_of(r);
+  if (r->executable && r->circumstances == circumstances && r->is_in_place == is_in_place)
+    return KILN_OK;
+  kiln_executable_release(r->executable);
+  r->executable = NULL;
+  r->circumstances = circumstances;
+  r->is_in_place = is_in_place;
+  kiln_compile_options options = r->bound->options;
+  if (is_in_place) return compile_in_place(r, options, err);
+  if (!r->bound->program->is_static) options.argument_types = r->types;
+  return stage_compile(STAGE_SHAPES, r->bound->program, &options, &r->executable, err);
+}
+
+/* Under the locks */
+
+static bool can_be_output(const kiln_bound_program *bound, const kiln_tensor *t) {
+  return t && !has_layouts(bound) && (t->data || !t->device->driver);
+}
+
+static kiln_status lend_variable(bound_run *r, variable *v, const variable_use *use,
+                                 bool is_in_place, kiln_error *err) {
+  if (is_in_place && use_is_update(use) && !v->value->data) {
+    kiln_tensor *plain;
+    TRY(tensor_transfer(v->value, v->value->device, &plain, err));
+    kiln_tensor_release(variable_exchange(v, plain));
+  }
+  if (use->argument != NOT_LINKED) r->tensors[use->argument] = v->value;
+  if (use->result == NOT_LINKED) return KILN_OK;
+  kiln_tensor **output = &r->call.outputs[use->result];
+  /* Another thread may have given it a first value since the types were found. */
+  TRY(variable_check_type(v, kiln_program_result(r->bound->program, use->result)->type, err));
+  if (is_in_place && use_is_update(use))
+    *output = v->value;
+  else if (can_be_output(r->bound, v->spare))
+    *output = v->spare;
+  return KILN_OK;
+}
+
+static kiln_status launch_and_check(bound_run *r, bool interprets, kiln_error *err) {
+  const kiln_bound_program *bound = r->bound;
+  for (size_t i = 0; i < bound->count; i++)
+    TRY(lend_variable(r, bound->claims[i].variable, &bound->uses[i], !interprets && r->is_in_place,
+                      err));
+  staging_begin(r->staging, &r->call);
+  TRY(interprets ? interpret_on(bound->options.device, bound->program, &r->call, err)
+                 : stage_launch(r->executable, &r->call, err));
+  for (size_t i = 0; i < r->call.num_outputs; i++) TRY(kiln_tensor_wait(r->call.outputs[i], err));
+  for (size_t i = 0; i < bound->count; i++) {
+    if (bound->uses[i].result == NOT_LINKED) continue;
+    const kiln_tensor *next = r->call.outputs[bound->uses[i].result];
+    if (next->device != entry_of(bound)->device)
+      return FAIL(err, KILN_UNSUPPORTED, "%s cannot take a result from %s",
+                  variable_name(bound->claims[i].variable->key).text, next->device->info.name);
+    TRY(variable_check_type(bound->claims[i].variable, next->type, err));
+  }
+  return staging_prepare(r->staging, err);
+}
+
+static void settle_variable(variable *v, kiln_tensor *output, bool has_succeeded) {
+  if (!output || output == v->value) return;
+  if (output != v->spare) kiln_tensor_release(v->spare);
+  /* What a failed launch wrote to may go on reporting that failure. */
+  v->spare = has_succeeded ? variable_exchange(v, output) : NULL;
+  if (!has_succeeded) kiln_tensor_release(output);
+}
+
+static void settle_outputs(const bound_run *r, const kiln_call *call, bool has_succeeded) {
+  const kiln_bound_program *bound = r->bound;
+  for (size_t i = 0; i < bound->count; i++)
+    if (bound->uses[i].result != NOT_LINKED)
+      settle_variable(bound->claims[i].variable, r->call.outputs[bound->uses[i].result],
+                      has_succeeded);
+  kiln_tensor **given = call->outputs;
+  for (size_t i = 0; i < r->call.num_outputs; i++) {
+    if (bound->is_linked[r->call.num_inputs + i]) continue;
+    if (has_succeeded)
+      *given = r->call.outputs[i];
+    else if (!*given)
+      kiln_tensor_release(r->call.outputs[i]);
+    given++;
+  }
+}
+
+static kiln_status run_with(bound_run *r, const kiln_call *call, bool interprets, kiln_error *err) {
+  const kiln_bound_program *bound = r->bound;
+  TRY(read_call(r, call, err));
+  TRY(find_types(r, err));
+  if (!interprets) TRY(compile_if_needed(r, cannot_stop(bound, call), err));
+  TRY(claims_lock(bound->claims, bound->count, call->cancellation, err));
+  kiln_status status = launch_and_check(r, interprets, err);
+  if (status == KILN_OK) staging_commit(r->staging);
+  settle_outputs(r, call, status == KILN_OK);
+  claims_unlock(bound->claims, bound->count);
+  return status;
+}
+
+static kiln_status run_bound(kiln_bound_program *bound, const kiln_call *call, bool interprets,
+                             kiln_error *err) {
+  REQUIRE(bound);
+  kiln_call known;
+  TRY(options_read(call, &known, sizeof known, err));
+  bound_run *r;
+  TRY(take_run(bound, &r, err));
+  kiln_status status = run_with(r, &known, interprets, err);
+  return_run(r);
+  return status;
+}
+
+kiln_status kiln_bound_program_run(kiln_bound_program *bound, const kiln_call *call,
+                                   kiln_error *err) {
+  return run_bound(bound, call, false, err);
+}
+
+kiln_status kiln_bound_program_interpret(kiln_bound_program *bound, const kiln_call *call,
+                                         kiln_error *err) {
+  return run_bound(bound, call, true, err);
+}
