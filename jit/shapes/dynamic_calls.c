@@ -158,7 +158,14 @@ static bool refine_approx_top_k(refiner *r, shaped_call *call) {
       call->types[i] = (kiln_type){call->types[i].dtype, input.rank, dims};
   char text[32];
   snprintf(text, sizeof text, "%" PRId64 " : i64", k.items[0]);
-  emit_call(r, call, "ApproxTopK", &(ir_named_attribute){"top_k", text, NULL, true});
+  ir_named_attribute top_k = {"top_k",
+                              text,
+                              .is_config = true,
+                              .is_number = true,
+                              .is_integer = true,
+                              .number = (double)k.items[0],
+                              .integer = k.items[0]};
+  emit_call(r, call, "ApproxTopK", &top_k);
   return true;
 }
 
