@@ -8,7 +8,6 @@ typedef struct foreign_format {
 } foreign_format;
 
 static const foreign_format formats[] = {
-    {"ML\xEFR", "MLIR bytecode", "export the program as text"},
     {"HloModule", "HLO text",
      "export it with lowered.as_text(), which gives StableHLO unless it was compiled first, or "
      "convert it with `hlo-translate --hlo-to-mlir`"},
@@ -30,7 +29,7 @@ static const foreign_format saved_model = {
 static const foreign_format onnx = {
     .what = "an ONNX model",
     .advice = "export StableHLO from the framework that made it (jax.export, torchax.export), or "
-              "convert it with onnx-mlir's --convert-onnx-to-stablehlo"};
+              "convert it with `onnx-mlir-opt --convert-onnx-to-stablehlo`"};
 
 /* Both are protocol buffers whose first field is a version: always 1 for a SavedModel, and from 3
  * on for ONNX. */

@@ -59,6 +59,28 @@ void parse_resolve_functions(parser *p) {
   }
 }
 
+static void inherit_names(ir_function *caller, const ir_op *call) {
+  const ir_region *body = &caller->body;
+  for (int i = 0; i < call->num_operands && i < call->callee->body.num_arguments; i++) {
+    uintptr_t at = ((uintptr_t)call->operands[i] - (uintptr_t)body->arguments) / sizeof(ir_value);
+    if (at < (size_t)body->num_arguments && !*caller->argument_names[at])
+      caller->argument_names[at] = call->callee->argument_names[i];
+  }
+}
+
+/* jax.export may put a @main around the user's function, and leave the names on the inner one.
+ * Other callees' arguments are named after ops, which would mislead. */
+void parse_unwrap_names(parser *p) {
+  for (size_t f = 0; f < p->module->functions.count; f++) {
+    ir_function *function = p->module->functions.items[f];
+    for (int i = 0; i < function->body.num_ops; i++) {
+      const ir_op *op = function->body.ops[i];
+      if (op->code == OP_CALL && strcmp(op->callee->name, "_wrapped_jax_export_main") == 0)
+        inherit_names(function, op);
+    }
+  }
+}
+
 static bool parse_note(parser *p, span key, void *state) {
   value_notes *notes = state;
   for (size_t i = notes->naming; i < COUNT_OF(naming_attributes); i++) {

@@ -91,6 +91,7 @@ static void parse_file(parser *p) {
   }
   parse_resolve_functions(p);
   parse_resolve_names(p);
+  parse_unwrap_names(p);
   parse_resolve_resources(p);
 }
 

@@ -393,6 +393,7 @@ void parse_function(parser *p, const char *at);
 /* @name, which may be defined further down. */
 ir_function *parse_function_reference(parser *p);
 void parse_resolve_functions(parser *p);
+void parse_unwrap_names(parser *p);
 
 /* module.c: the parts of an op in generic form that has no operands and results. */
 

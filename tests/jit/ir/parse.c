@@ -119,6 +119,19 @@ TEST(a_signature_is_flattened_with_its_notes) {
   ir_module_free(module);
 }
 
+TEST(names_are_taken_from_the_function_that_jax_wraps) {
+  ir_module *module = parse(
+      "func.func @main(%a: tensor<i8>, %b: tensor<i8> loc(unknown)) {"
+      "  %c = stablehlo.not %a : tensor<i8> call @other(%a) : (tensor<i8>) -> ()"
+      "  call @_wrapped_jax_export_main(%c, %b) : (tensor<i8>, tensor<i8>) -> () return }"
+      "func.func @other(%0: tensor<i8> loc(\"jit(f)/sin\")) { return }"
+      "func.func @_wrapped_jax_export_main(%0: tensor<i8> loc(\"n\"), %1: tensor<i8> loc(\"x\")) {"
+      "  return }");
+  assert_string_equal(entry_of(module)->argument_names[0], "");
+  assert_string_equal(entry_of(module)->argument_names[1], "x");
+  ir_module_free(module);
+}
+
 TEST(other_spellings_are_read_as_the_plain_ones) {
   ir_module *module = parse_file("tests/jit/ir/synonyms.mlir");
   assert_true(module->functions.count > 20);
@@ -369,6 +382,7 @@ int main(void) {
       cmocka_unit_test(other_kinds_of_file_are_refused),
       cmocka_unit_test(names_and_aliases_come_from_attributes_and_locations),
       cmocka_unit_test(a_signature_is_flattened_with_its_notes),
+      cmocka_unit_test(names_are_taken_from_the_function_that_jax_wraps),
       cmocka_unit_test(other_spellings_are_read_as_the_plain_ones),
       cmocka_unit_test(line_ends_and_comments_change_nothing),
       cmocka_unit_test(a_custom_call_keeps_what_it_is_given),
