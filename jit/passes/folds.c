@@ -175,6 +175,10 @@ void graph_reduce(graph *g, const fold *f, int num_dims, node **results) {
     add_reduce(g, f, rank, any_order, results);
 }
 
+void graph_reduce_in_order(graph *g, const fold *f, int num_dims, node **results) {
+  add_reduce(g, f, f->inputs[0]->type.rank - num_dims, false, results);
+}
+
 node *graph_sum(graph *g, node *input, int num_dims) {
   if (!num_dims) return input;
   kiln_dtype t = input->type.dtype;

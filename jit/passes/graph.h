@@ -211,6 +211,8 @@ typedef struct fold {
 bool is_monoid(const node *combined, scalar *neutral);
 /* Folds the last `num_dims` dimensions. */
 void graph_reduce(graph *g, const fold *f, int num_dims, node **results);
+/* The same, but in row-major order even where that is slower. */
+void graph_reduce_in_order(graph *g, const fold *f, int num_dims, node **results);
 node *graph_sum(graph *g, node *input, int num_dims);
 void graph_scan(graph *g, const fold *f, int64_t dim, node **results);
 /* The fold's inits are the bases, and its inputs the updates. A shift's number counts from 1. */

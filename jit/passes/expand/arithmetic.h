@@ -64,6 +64,11 @@ static inline node *as_bits(graph *g, node *a) {
   return graph_bitcast(g, a, dtype_unsigned(kiln_dtype_size(a->type.dtype)));
 }
 
+/* A product that is never contracted with a sum. */
+static inline node *rounded_product(graph *g, node *a, node *b) {
+  return graph_bitcast(g, as_bits(g, mul(g, a, b)), a->type.dtype);
+}
+
 static inline node *with_sign_of(graph *g, node *a, node *sign) {
   int top = dtype_bits(a->type.dtype) - 1;
   node *bit = shift_left(g, shift_right(g, as_bits(g, sign), top), top);

@@ -37,11 +37,6 @@ static legal shrunk(graph *g, legal z, node *divisor) {
   return legal_complex(quotient(g, RE(z), divisor), quotient(g, IM(z), divisor));
 }
 
-/* A product that is never contracted with a sum. */
-static node *rounded_product(graph *g, node *a, node *b) {
-  return graph_bitcast(g, as_bits(g, mul(g, a, b)), a->type.dtype);
-}
-
 /* Only the products with the real part of `b` may be contracted, which gives XLA's bits. */
 static legal product(graph *g, legal a, legal b) {
   return legal_complex(sub(g, mul(g, RE(a), RE(b)), rounded_product(g, IM(a), IM(b))),

@@ -98,6 +98,9 @@ node *expand_gather(graph *g, const ir_op *op, node *const *in);
 kiln_status expand_scatter(expander *x, const ir_op *op, const legal *in, legal *out);
 
 /* reductions.c */
+/* A window, or a fold of narrow or complex numbers, goes step by step as in the specification if it
+ * has at most this many elements. A longer sum of bf16 would stop growing, so it is kept in f32. */
+enum { SHORT_FOLD = 32 };
 typedef kiln_status folder(expander *x, const ir_op *op, const combiner *c, const fold *f,
                            node **results);
 /* An op that folds `length` elements into each result, in the way that `how` says. */

@@ -3,19 +3,42 @@
 #include "jit/passes/expand/arithmetic.h"
 #include "jit/passes/expand/expander.h"
 
-/* A sum of products of the elements of two nodes of one type. */
-typedef node *bilinear(graph *g, const void *how, node *lhs, node *rhs);
+/* Complex products of at most this many terms are summed as the specification writes them. */
+enum { FEW_TERMS = 4 };
 
-/* Narrow numbers are summed wide and rounded once. A complex product is four real ones. */
-static legal multiply(graph *g, bilinear *f, const void *how, legal lhs, legal rhs,
+/* Two operands as functions of [result..., summed...]. */
+typedef struct factors {
+  node *lhs, *rhs;
+  int num_summed;
+} factors;
+
+typedef factors spreader(graph *g, const void *how, node *lhs, node *rhs);
+
+static node *sum_of(graph *g, node *lhs, node *rhs, int num_summed) {
+  return graph_sum(g, mul(g, lhs, rhs), num_summed);
+}
+
+/* All but the shortest are four real products, which can run on the matmul kernel. */
+static legal complex_sum(graph *g, factors re, factors im) {
+  int n = re.num_summed;
+  kiln_type space = re.lhs->type;
+  if (type_elements((kiln_type){.rank = n, .dims = space.dims + space.rank - n}) > FEW_TERMS)
+    return legal_complex(sub(g, sum_of(g, re.lhs, re.rhs, n), sum_of(g, im.lhs, im.rhs, n)),
+                         add(g, sum_of(g, re.lhs, im.rhs, n), sum_of(g, im.lhs, re.rhs, n)));
+  node *reals = sub(g, rounded_product(g, re.lhs, re.rhs), rounded_product(g, im.lhs, im.rhs));
+  node *imags = add(g, rounded_product(g, re.lhs, im.rhs), rounded_product(g, im.lhs, re.rhs));
+  return legal_complex(graph_sum(g, reals, n), graph_sum(g, imags, n));
+}
+
+/* Narrow numbers are summed wide and rounded once. */
+static legal multiply(graph *g, spreader *spread, const void *how, legal lhs, legal rhs,
                       kiln_dtype result) {
   lhs = legal_widen(g, legal_convert(g, lhs, result));
   rhs = legal_widen(g, legal_convert(g, rhs, result));
-  node *reals = f(g, how, lhs.parts[0], rhs.parts[0]);
-  if (!dtype_is_complex(result)) return legal_convert(g, legal_of(reals), result);
-  node *re = sub(g, reals, f(g, how, lhs.parts[1], rhs.parts[1]));
-  node *mixed = f(g, how, lhs.parts[0], rhs.parts[1]);
-  return legal_complex(re, add(g, mixed, f(g, how, lhs.parts[1], rhs.parts[0])));
+  factors f = spread(g, how, lhs.parts[0], rhs.parts[0]);
+  if (dtype_is_complex(result))
+    return complex_sum(g, f, spread(g, how, lhs.parts[1], rhs.parts[1]));
+  return legal_convert(g, legal_of(sum_of(g, f.lhs, f.rhs, f.num_summed)), result);
 }
 
 static bool is_free(int_list batch, int_list contracting, int dim) {
@@ -43,7 +66,7 @@ static node *spread_operand(graph *g, node *operand, const shape *space, int_lis
   return graph_view(g, operand, shape_type(space, 0), axes);
 }
 
-static node *contract(graph *g, const void *how, node *lhs, node *rhs) {
+static factors spread_dot(graph *g, const void *how, node *lhs, node *rhs) {
   const ir_dot *dot = how;
   shape space = {0};
   append_dims(&space, lhs->type, dot->lhs_batch);
@@ -53,11 +76,11 @@ static node *contract(graph *g, const void *how, node *lhs, node *rhs) {
   append_dims(&space, lhs->type, dot->lhs_contracting);
   lhs = spread_operand(g, lhs, &space, dot->lhs_batch, dot->lhs_contracting, dot->lhs_batch.count);
   rhs = spread_operand(g, rhs, &space, dot->rhs_batch, dot->rhs_contracting, first_of_rhs);
-  return graph_sum(g, mul(g, lhs, rhs), dot->lhs_contracting.count);
+  return (factors){lhs, rhs, dot->lhs_contracting.count};
 }
 
 legal legal_dot(graph *g, const ir_dot *dot, legal lhs, legal rhs, kiln_dtype result) {
-  return multiply(g, contract, dot, lhs, rhs, result);
+  return multiply(g, spread_dot, dot, lhs, rhs, result);
 }
 
 /* The output's dimensions keep their order, but the feature is split into (group, feature). */
@@ -70,7 +93,7 @@ static void add_group_term(axis_map *axis, const ir_convolution *c, int64_t grou
   axis->scales[1] = group_size;
 }
 
-static node *convolve(graph *g, const void *how, node *input, node *filters) {
+static factors spread_convolution(graph *g, const void *how, node *input, node *filters) {
   const ir_op *op = how;
   const ir_convolution *c = &op->convolution;
   kiln_type result = with_dtype(op->results[0].type, input->type.dtype), kernel = filters->type;
@@ -106,11 +129,13 @@ static node *convolve(graph *g, const void *how, node *input, node *filters) {
   kiln_type type = shape_type(&space, result.dtype);
   node *padded = pad_for_window(g, input, graph_splat(g, scalar_type(result.dtype), 0), &c->window,
                                 c->input_spatial.items);
-  node *product = graph_binary(g, OP_MULTIPLY, graph_view(g, padded, type, lhs),
-                               graph_view(g, filters, type, rhs));
-  return graph_reshape(g, graph_sum(g, product, result.rank - 1), result);
+  return (factors){graph_view(g, padded, type, lhs), graph_view(g, filters, type, rhs),
+                   result.rank - 1};
 }
 
 legal expand_convolution(graph *g, const ir_op *op, const legal *in) {
-  return multiply(g, convolve, op, in[0], in[1], op->results[0].type.dtype);
+  kiln_type type = op->results[0].type;
+  legal grouped = multiply(g, spread_convolution, op, in[0], in[1], type.dtype);
+  EACH_PART(grouped, graph_reshape(g, part, type));
+  return grouped;
 }

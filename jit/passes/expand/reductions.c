@@ -1,10 +1,6 @@
 /* Reductions, and the type in which any fold accumulates. */
 #include "jit/passes/expand/expander.h"
 
-/* A fold of up to this many narrow or complex numbers goes step by step, as the specification has
- * it. A longer sum of bf16 would stop growing, so it is kept in f32. */
-enum { SHORT_FOLD = 32 };
-
 /* The op that the region applies to its two arguments, if it does nothing else. */
 static const ir_op *sole_op(const ir_region *region) {
   if (region->num_ops != 1 || region->num_yields != 1) return NULL;

@@ -80,6 +80,18 @@ static void scan_backward(graph *g, const fold *f, int dim, node **results) {
   for (int i = 0; i < f->count; i++) results[i] = reverse_along(g, results[i], dim);
 }
 
+static int64_t window_length(const ir_window *w) {
+  int64_t length = 1;
+  for (int d = 0; d < w->sizes.count; d++)
+    if (__builtin_mul_overflow(length, w->sizes.items[d], &length)) return INT64_MAX;
+  return length;
+}
+
+static bool rounds(const node *combined) {
+  return combined->kind == NODE_MAP && dtype_is_float(combined->type.dtype) &&
+         (combined->op.code == OP_ADD || combined->op.code == OP_MULTIPLY);
+}
+
 static kiln_status reduce_windows(expander *x, const ir_op *op, const combiner *c, const fold *f,
                                   node **results) {
   graph *g = x->graph;
@@ -94,14 +106,14 @@ static kiln_status reduce_windows(expander *x, const ir_op *op, const combiner *
   }
   for (int i = 0; i < f->count; i++)
     f->inputs[i] = windows_of(g, f->inputs[i], f->inits[i], w, op->results[0].type);
-  return reduce_by(x, c, NULL, f, w->sizes.count, results);
+  if (!c->combined || !rounds(c->combined[0]) || window_length(w) > SHORT_FOLD)
+    return reduce_by(x, c, NULL, f, w->sizes.count, results);
+  graph_reduce_in_order(g, f, w->sizes.count, results);
+  return KILN_OK;
 }
 
 kiln_status expand_reduce_window(expander *x, const ir_op *op, const legal *in, legal *out) {
-  int64_t length = 1;
-  for (int d = 0; d < op->window.sizes.count; d++)
-    if (__builtin_mul_overflow(length, op->window.sizes.items[d], &length)) length = INT64_MAX;
-  return expand_fold(x, op, in, length, reduce_windows, out);
+  return expand_fold(x, op, in, window_length(&op->window), reduce_windows, out);
 }
 
 /* Keeps a value and its coordinates, which follow its parts, while `keeps` says so. Padding has the
