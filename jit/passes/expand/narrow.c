@@ -148,8 +148,8 @@ legal map_narrow_floats(graph *g, const scalar_op *op, const legal *operands) {
   if (op->code == OP_REDUCE_PRECISION && is_narrow_ieee(op->operand))
     return (legal){op->result, {reduce_precision(g, op, operands[0].parts[0])}};
   scalar_op wide = *op;
-  /* In f32, a fused product would be rounded twice, and the least scale would be subnormal. */
-  wide.operand = op->code == OP_FMA || op->code == OP_REDUCE_PRECISION ? KILN_F64 : KILN_F32;
+  /* In f32, a fused product would be rounded twice, and a product of scales could vanish. */
+  wide.operand = op->code == OP_FMA || float_format_of(op->operand)->is_scale ? KILN_F64 : KILN_F32;
   if (op->result != KILN_BOOL) wide.result = wide.operand;
   node *numbers[3];
   for (int i = 0; i < op_arity(op->code); i++)
