@@ -110,7 +110,10 @@ static term with_negative_terms(term sum, term s, term q, precision wanted) {
   ir_region arms[2];
   ir_begin_region(b, NULL, 0);
   term sign = choose(is_even(s), like(s, 1), -1);
-  term all = add(sum, mul(sign, zeta_series(s, sub(unary(CEIL, q), q), wanted)));
+  /* The sum began at a rounded q - floor q, and its first term matters most. */
+  term whole = unary(FLOOR, q), first = sub(q, whole), lost = sub(q, add(first, whole));
+  term all = mul(sum, sub(1, divide(mul(s, lost), first)));
+  all = add(all, mul(sign, zeta_series(s, sub(unary(CEIL, q), q), wanted)));
   all = choose(lt(q, 0), sub(all, mul(sign, zeta_series(s, sub(1, q), wanted))), sum);
   arms[0] = ir_end_region(b, &all.value, 1);
   ir_begin_region(b, NULL, 0);

@@ -95,5 +95,5 @@ num maths_reduce_precision(num x, int exponent_width, int fraction_width) {
     num in_range = choose(lt(a, ldexp(1, 1 - bias)), 0, a);
     y = with_sign_of(choose(ge(a, ldexp(1, bias + 1)), INFINITY, in_range), x);
   }
-  return choose(ne(x, x), x, y);
+  return choose(ne(x, x), fraction_width ? x : like(x, INFINITY), y); /* a NaN needs a fraction */
 }

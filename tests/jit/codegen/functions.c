@@ -100,8 +100,8 @@ static bool is_within_bound(const trial *t) {
     if (error > worst) at = is_real ? i : 2 * i;
     worst = fmax(worst, error);
   }
-  print_message("%s in %s%s: %.2f ULP\n", op_name(t->function->code), kiln_dtype_name(t->dtype),
-                t->flushes ? ", flushing" : "", worst);
+  print_message("  %s in %s: %.2f ULP\n", op_name(t->function->code), kiln_dtype_name(t->dtype),
+                worst);
   if (worst > bound_of(t))
     print_error("that is too much: %La at %La, %La\n", number_at(t, 2, at), number_at(t, 0, at),
                 number_at(t, is_real, at + !is_real));
@@ -119,15 +119,26 @@ static bool passes(const maths_function *f, kiln_dtype dtype, bool flushes) {
   return is_good;
 }
 
-static void stays_within_its_bounds(void **state) {
-  static const kiln_dtype types[] = {KILN_F16, KILN_BF16, KILN_F32, KILN_F64, KILN_C64, KILN_C128};
-  const maths_function *f = *state;
+static int count_failures(const maths_function *f, const char *flag, const kiln_dtype *types,
+                          size_t count) {
+  print_message("with %s:\n", flag);
+  USE_CONTEXT(flag, "--no-cache");
   int failures = 0;
-  for (size_t i = 0; i < COUNT_OF(types); i++)
-    if (f->of_complex || !dtype_is_complex(types[i])) failures += !passes(f, types[i], false);
-  USE_CONTEXT("--flush-subnormals");
-  failures += !passes(f, KILN_F32, true);
-  failures += !passes(f, KILN_F64, true);
+  for (size_t i = 0; i < count; i++)
+    if (f->of_complex || !dtype_is_complex(types[i]))
+      failures += !passes(f, types[i], strcmp(flag, "--flush-subnormals") == 0);
+  return failures;
+}
+
+static void stays_within_its_bounds(void **state) {
+  static const kiln_dtype types[] = {KILN_F32, KILN_F64, KILN_C128, KILN_C64, KILN_F16, KILN_BF16};
+  const maths_function *f = *state;
+  int failures = count_failures(f, "--target=host", types, COUNT_OF(types));
+  failures += count_failures(f, "--flush-subnormals", types, 2);
+#if defined(__x86_64__)
+  if (f >= maths_functions + NUM_EMITTED_FUNCTIONS) /* without FMA */
+    failures += count_failures(f, "--target=x86-64", types, 3);
+#endif
   assert_int_equal(failures, 0);
 }
 
