@@ -5,6 +5,12 @@
 
 #include "jit/ir/scalar_op.h"
 
+/* Some releases of glibc define these for GCC alone. */
+#ifndef CMPLX
+#define CMPLX(x, y) __builtin_complex((double)(x), (double)(y))
+#define CMPLXL(x, y) __builtin_complex((long double)(x), (long double)(y))
+#endif
+
 /* Each half is a scalar of dtype_part(type). `imag` is 0 unless the type is complex. */
 typedef struct cell {
   scalar real, imag;

@@ -9,6 +9,7 @@
 
 kiln_status checker_open(const options *o, checker *out, kiln_error *err) {
   TRY(job_open(o, &out->job, err));
+  TRY(serve_replicas(out, err));
   return serve_expectations(out, err);
 }
 
@@ -122,8 +123,8 @@ static size_t check_each_function(checker *c, json_t **cases) {
     if (!open || !take_prefix(&(span){open, line.end}, "()")) continue;
     kiln_error err;
     char *name = strndup(line.start, (size_t)(open - line.start));
-    if ((name ? check_function(c, number, name, cases, &err) : FAIL_NO_MEMORY(&err)) != KILN_OK)
-      *cases = report_append(*cases, describe_error(c, number, name, &err));
+    kiln_status status = name ? check_function(c, number, name, cases, &err) : FAIL_NO_MEMORY(&err);
+    if (status != KILN_OK) *cases = report_append(*cases, describe_error(c, number, name, &err));
     free(name);
     count++;
   }

@@ -28,3 +28,6 @@ kiln_status read_function(const checker *c, const char *name, kiln_program **out
 
 /* Serves `check.expect_eq`, `check.expect_almost_eq` and `check.expect_close`. */
 kiln_status serve_expectations(checker *c, kiln_error *err);
+
+/* Serves `interpreter.run_parallel`. */
+kiln_status serve_replicas(checker *c, kiln_error *err);

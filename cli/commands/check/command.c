@@ -118,6 +118,7 @@ static void run_workers(worker *workers, size_t count) {
 }
 
 static kiln_status run_suite(suite *s, size_t count, kiln_error *err) {
+  if (!count) return KILN_OK;
   worker *workers = calloc(count, sizeof *workers);
   if (!workers) return FAIL_NO_MEMORY(err);
   kiln_status status = KILN_OK;
