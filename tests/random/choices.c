@@ -124,7 +124,7 @@ shape dims_at(shape s, numbers dims) {
   return taken;
 }
 
-shape dims_except(shape s, numbers dims) {
+shape dims_apart(shape s, numbers dims) {
   return dims_at(s, other_dims(dims, s.rank));
 }
 

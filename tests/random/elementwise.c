@@ -164,7 +164,7 @@ static value *discontinuous(generator *g, value *v) {
 
 /* Each op is rounded on its own, so any operands give equal results. */
 static value *transform_narrow_floats(generator *g, value *v) {
-  static const char *const unaries[] = {"abs",  "negate",     "sqrt", "floor", "round_nearest_even",
+  static const char *const unaries[] = {"abs",  "negate",     "ceil", "floor", "round_nearest_even",
                                         "sign", "chlo.square"};
   static const char *const binaries[] = {"add", "subtract", "multiply", "maximum", "minimum"};
   facts unknown = {.bound = INFINITY};

@@ -75,7 +75,7 @@ numbers repeated(int64_t item, int count);
 bool contains(numbers list, int64_t item);
 /* The entries of `s` at `dims`, and those at the others. */
 shape dims_at(shape s, numbers dims);
-shape dims_except(shape s, numbers dims);
+shape dims_apart(shape s, numbers dims);
 numbers other_dims(numbers dims, int rank);
 bool same_shape(shape a, shape b);
 

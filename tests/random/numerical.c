@@ -73,7 +73,7 @@ void step_fft(generator *g) {
   half.dims[half.rank - 1] = whole.dims[half.rank - 1] / 2 + 1;
   int64_t kind = below(g, COUNT_OF(kinds));
   int others = whole.rank - (int)between(g, 1, min64(whole.rank, 3));
-  shape lengths = dims_except(whole, permutation(g, others));
+  shape lengths = dims_apart(whole, permutation(g, others));
   kiln_dtype real = any_float_dtype(g), pairs = dtype_complex(real);
   value *v = small_numbers(g, kind == RFFT ? real : pairs, kind == IRFFT ? half : whole);
   double points = (double)elements_of(lengths), scale = kind % 2 ? 1 / points : 1;

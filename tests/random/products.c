@@ -79,7 +79,7 @@ void step_dot(generator *g) {
   values operands = swaps ? VALUES(b, a) : VALUES(a, b);
   numbers dims[] = {swaps ? b_dims : a_dims, swaps ? a_dims : b_dims};
   shape s = part_of(b_sizes, 0, batched);
-  for (int i = 0; i < 2; i++) append_all(&s, dims_except(operands.items[i]->shape, dims[i]));
+  for (int i = 0; i < 2; i++) append_all(&s, dims_apart(operands.items[i]->shape, dims[i]));
   if (elements_of(s) > g->max_elements || elements_of(s) * depth > MAX_PRODUCTS) return;
   const char *attributes =
       format(g,

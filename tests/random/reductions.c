@@ -107,7 +107,7 @@ values write_combination(generator *g, const char *op, const combination *c, sha
 }
 
 static values write_reduce(generator *g, const combination *c, numbers dims) {
-  return write_combination(g, "reduce", c, dims_except(c->inputs.items[0]->shape, dims),
+  return write_combination(g, "reduce", c, dims_apart(c->inputs.items[0]->shape, dims),
                            format(g, "dimensions = %s", array_text(g, dims)));
 }
 

@@ -86,8 +86,11 @@ static scalar raw_element(kiln_tensor *tensor, int64_t i) {
   return scalar_load(dtype_unsigned(kiln_dtype_size(kiln_tensor_type(tensor).dtype)), data, i);
 }
 
+/* Or what a format makes of one, if it has none. Either may have any sign. */
 static bool is_nan(kiln_dtype t, scalar bits) {
-  return dtype_is_float(t) && isnan(scalar_to_double(t, bits));
+  if (!dtype_is_float(t)) return false;
+  const float_format *f = float_format_of(t);
+  return isnan(scalar_to_double(t, bits)) || (bits & ~float_sign_bit(f)) == f->nan;
 }
 
 static void compare(const trial *t, int op, kiln_tensor *const *in, kiln_tensor *actual,
