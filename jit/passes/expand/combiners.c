@@ -69,7 +69,7 @@ static node *flattened(graph *g, node *n) {
 }
 
 static node *element_at(graph *g, node *n, node *index) {
-  return graph_reshape(g, slice_at(g, flattened(g, n), 0, index), scalar_type(0));
+  return graph_reshape(g, slice_at(g, flattened(g, n), 0, index, 1), scalar_type(0));
 }
 
 static kiln_status apply_in_loop(expander *x, const combiner *c, node *const *actuals,
@@ -128,7 +128,7 @@ static kiln_status reduce_in_loop(expander *x, const combiner *c, fold_step *ste
   for (int i = 0; i < f->count; i++) {
     node *lines = graph_reshape(g, f->inputs[i], SIZES(rows, length));
     actuals[i] = l.state[i];
-    actuals[f->count + i] = graph_reshape(g, slice_at(g, lines, 1, l.index), kept);
+    actuals[f->count + i] = graph_reshape(g, slice_at(g, lines, 1, l.index, 1), kept);
   }
   TRY(take_step(x, c, step, f->count, actuals, l.state));
   end_counted_loop(g, &l);

@@ -26,25 +26,28 @@ void end_counted_loop(graph *g, counted_loop *l) {
   l->state = loop->results + STATE;
 }
 
-static void address_slice(kiln_type whole, int dim, int64_t least, axis_map *axes) {
+static void address_slice(kiln_type whole, int dim, int64_t least, int64_t size, axis_map *axes) {
   for (int d = 0; d < whole.rank; d++) axes[d] = axis_from(d);
-  axes[dim] = (axis_map){.shift = 1, .shift_min = least, .shift_max = whole.dims[dim] - 1};
+  axes[dim].shift = 1;
+  axes[dim].shift_min = least;
+  axes[dim].shift_max = whole.dims[dim] - size;
 }
 
-node *slice_at(graph *g, node *n, int dim, node *index) {
+node *slice_at(graph *g, node *n, int dim, node *start, int64_t size) {
   shape slice = shape_of(n->type);
-  slice.dims[dim] = 1;
+  slice.dims[dim] = size;
   axis_map axes[MAX_DIMS];
-  address_slice(n->type, dim, 0, axes);
-  index = graph_broadcast(g, index, shape_type(&slice, 0));
-  return graph_shifted_view(g, n, index->type, axes, &index, 1);
+  address_slice(n->type, dim, 0, size, axes);
+  start = graph_broadcast(g, start, shape_type(&slice, 0));
+  return graph_shifted_view(g, n, start->type, axes, &start, 1);
 }
 
-node *update_at(graph *g, node *base, int dim, node *index, node *slice) {
+node *update_at(graph *g, node *base, int dim, node *start, node *slice) {
   axis_map axes[MAX_DIMS];
-  address_slice(base->type, dim, -1, axes);
-  index = graph_broadcast(g, index, slice->type);
+  int64_t size = slice->type.dims[dim];
+  address_slice(base->type, dim, size == 1 ? -1 : 0, size, axes);
+  start = graph_broadcast(g, start, slice->type);
   node *replace = graph_formal(g, base->type.dtype, 1), *result = NULL;
-  graph_scatter(g, &(fold){1, &slice, &base, &replace}, axes, &index, 1, &result);
+  graph_scatter(g, &(fold){1, &slice, &base, &replace}, axes, &start, 1, &result);
   return result;
 }

@@ -41,10 +41,10 @@ typedef struct counted_loop {
 
 counted_loop begin_counted_loop(graph *g, int64_t trips, node *const *inits, int count);
 void end_counted_loop(graph *g, counted_loop *l);
-/* `n` at the scalar `index` along `dim`, which keeps a size of one. */
-node *slice_at(graph *g, node *n, int dim, node *index);
-/* `base` with `slice` in that place, if there is one. */
-node *update_at(graph *g, node *base, int dim, node *index, node *slice);
+/* `size` elements of `n` along `dim`, from the scalar `start` on. */
+node *slice_at(graph *g, node *n, int dim, node *start, int64_t size);
+/* `base` with `slice` in such a place. A slice of size one is dropped if `start` is -1. */
+node *update_at(graph *g, node *base, int dim, node *start, node *slice);
 
 /* combiners.c: regions of scalars. They take and give lists of parts. */
 

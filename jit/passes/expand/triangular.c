@@ -1,5 +1,6 @@
-/* Triangular solves and Cholesky factors, on [batch, rows, columns]. Both halve the triangle until
- * it is small, so that nearly all the work is products of matrices, and then go row by row. */
+/* Triangular solves and Cholesky factors, on [batch, rows, columns]. Both fill their result a band
+ * of rows at a time, each from a product of matrices, and within a band a row at a time. Masks keep
+ * the shapes the same on every trip, so the number of kernels does not depend on the size. */
 #include <math.h>
 
 #include "base/numbers.h"
@@ -8,10 +9,7 @@
 
 enum { BATCH, ROWS, COLUMNS };
 
-enum {
-  SMALL_TRIANGLE = 32,
-  MOST_TRIANGLES = 256, /* on the diagonal; past that they grow, and the graph does not */
-};
+enum { TALLEST_BAND = 64 };
 
 static int64_t extent(legal m, int dim) {
   return m.parts[0]->type.dims[dim];
@@ -31,26 +29,6 @@ static legal reversed(graph *g, legal m, int dim) {
   return m;
 }
 
-/* The two sides of a cut through a matrix. */
-typedef struct halves {
-  legal first, second;
-} halves;
-
-static halves cut(graph *g, legal m, int dim, int64_t at) {
-  halves h = {m, m};
-  EACH_PART(h.first, graph_slice(g, part, dim, 0, at, 1));
-  EACH_PART(h.second, graph_slice(g, part, dim, at, extent(m, dim) - at, 1));
-  return h;
-}
-
-static legal joined(graph *g, legal first, legal second, int dim) {
-  shape whole = shape_of(first.parts[0]->type);
-  whole.dims[dim] += extent(second, dim);
-  kiln_type type = shape_type(&whole, dtype_part(first.dtype));
-  EACH_PART(first, graph_concat(g, (node *[]){part, second.parts[p]}, 2, type, dim));
-  return first;
-}
-
 /* c - a b */
 static legal less_product(graph *g, legal c, legal a, legal b) {
   static const int64_t dims[] = {BATCH, ROWS, COLUMNS};
@@ -61,8 +39,8 @@ static legal less_product(graph *g, legal c, legal a, legal b) {
   return legal_binary(g, OP_SUBTRACT, c, legal_dot(g, &dot, a, b, c.dtype));
 }
 
-static legal line_at(graph *g, legal m, int dim, node *index) {
-  EACH_PART(m, slice_at(g, part, dim, index));
+static legal band_of(graph *g, legal m, int dim, node *start, int64_t size) {
+  EACH_PART(m, slice_at(g, part, dim, start, size));
   return m;
 }
 
@@ -79,83 +57,72 @@ static legal keep_columns(graph *g, legal row, comparison direction, node *index
   return legal_select(g, kept, row, legal_zeros(g, legal_type(row)));
 }
 
-/* A loop that fills a matrix of zeros, a row at a time. */
+/* A loop that fills a matrix of zeros, a band at a time. The last band may overlap another. */
 typedef struct filling {
   counted_loop loop;
   legal so_far;
+  node *start; /* the band's first row */
 } filling;
 
-static filling begin_filling(graph *g, kiln_type type) {
+static filling begin_filling(graph *g, kiln_type type, int64_t height) {
   filling f = {.so_far = legal_zeros(g, type)};
-  f.loop = begin_counted_loop(g, type.dims[ROWS], f.so_far.parts, count_parts(type.dtype));
+  f.loop = begin_counted_loop(g, ceil_div(type.dims[ROWS], height), f.so_far.parts,
+                              count_parts(type.dtype));
   take_parts(&f.so_far, 1, f.loop.state);
+  f.start = at_most(g, mul(g, f.loop.index, height), type.dims[ROWS] - height);
   return f;
 }
 
-static legal end_filling(graph *g, filling *f, legal row) {
+static legal end_filling(graph *g, filling *f, legal band) {
   for (int p = 0; p < f->loop.count; p++)
-    f->loop.state[p] = update_at(g, f->so_far.parts[p], ROWS, f->loop.index, row.parts[p]);
+    f->loop.state[p] = update_at(g, f->so_far.parts[p], ROWS, f->start, band.parts[p]);
   end_counted_loop(g, &f->loop);
   take_parts(&f->so_far, 1, f->loop.state);
   return f->so_far;
 }
 
-static legal substitute(graph *g, legal lower, legal b, bool unit_diagonal) {
-  filling x = begin_filling(g, legal_type(b));
-  node *i = x.loop.index;
-  legal weights = line_at(g, lower, ROWS, i);
-  legal row =
-      less_product(g, line_at(g, b, ROWS, i), keep_columns(g, weights, CMP_LT, i), x.so_far);
-  legal pivot = line_at(g, weights, COLUMNS, i);
-  EACH_PART(pivot, along(g, part, row.parts[0]));
-  return end_filling(g, &x, unit_diagonal ? row : legal_binary(g, OP_DIVIDE, row, pivot));
+/* The band of `given`, less the rows above it with these weights. */
+static legal remainder_of(graph *g, const filling *f, legal given, legal weights) {
+  return less_product(g, band_of(g, given, ROWS, f->start, extent(weights, ROWS)),
+                      keep_columns(g, weights, CMP_LT, f->start), f->so_far);
 }
 
-/* Cuts at a power of two leave pieces of few shapes, which share their kernels. */
-static int64_t cut_for(legal square) {
-  return floor_pow2(extent(square, ROWS) - 1);
+static int64_t band_height(legal m) {
+  int64_t rows = extent(m, ROWS);
+  return rows > TALLEST_BAND ? ceil_div(rows, ceil_div(rows, TALLEST_BAND)) : 1;
 }
 
 /* The x with `lower` x = b. Nothing above the diagonal has any effect. */
-static legal solve(graph *g, legal lower, legal b, bool unit_diagonal, int64_t small) {
-  if (extent(lower, ROWS) <= small) return substitute(g, lower, b, unit_diagonal);
-  int64_t at = cut_for(lower);
-  halves rows = cut(g, lower, ROWS, at), bottom = cut(g, rows.second, COLUMNS, at);
-  halves x = cut(g, b, ROWS, at);
-  x.first = solve(g, cut(g, rows.first, COLUMNS, at).first, x.first, unit_diagonal, small);
-  x.second = less_product(g, x.second, bottom.first, x.first);
-  return joined(g, x.first, solve(g, bottom.second, x.second, unit_diagonal, small), ROWS);
+static legal solve(graph *g, legal lower, legal b, bool unit_diagonal) {
+  int64_t height = band_height(b);
+  filling x = begin_filling(g, legal_type(b), height);
+  legal weights = band_of(g, lower, ROWS, x.start, height);
+  legal band = remainder_of(g, &x, b, weights),
+        pivot = band_of(g, weights, COLUMNS, x.start, height);
+  if (height > 1) return end_filling(g, &x, solve(g, pivot, band, unit_diagonal));
+  EACH_PART(pivot, along(g, part, band.parts[0]));
+  return end_filling(g, &x, unit_diagonal ? band : legal_binary(g, OP_DIVIDE, band, pivot));
 }
 
 /* A pivot that is not positive gives NaN, which spreads to every later one. */
-static legal factor_by_rows(graph *g, legal a) {
-  filling u = begin_filling(g, legal_type(a));
-  node *i = u.loop.index;
-  legal above = conjugated(g, transposed(g, line_at(g, u.so_far, COLUMNS, i)));
-  legal row = less_product(g, line_at(g, a, ROWS, i), above, u.so_far);
-  node *square = slice_at(g, row.parts[0], COLUMNS, i);
+static legal divide_by_pivot(graph *g, legal row, node *column) {
+  node *square = slice_at(g, row.parts[0], COLUMNS, column, 1);
   node *pivot = replace_where(g, le(g, square, 0), NAN, graph_unary(g, OP_SQRT, square));
   pivot = along(g, pivot, row.parts[0]);
   EACH_PART(row, quotient(g, part, pivot));
-  legal diagonal = keep_columns(g, legal_convert(g, legal_of(pivot), a.dtype), CMP_EQ, i);
-  return end_filling(g, &u, legal_binary(g, OP_ADD, keep_columns(g, row, CMP_GT, i), diagonal));
+  legal diagonal = keep_columns(g, legal_convert(g, legal_of(pivot), row.dtype), CMP_EQ, column);
+  return legal_binary(g, OP_ADD, keep_columns(g, row, CMP_GT, column), diagonal);
 }
 
-/* The upper triangle u with adjoint(u) u = a. Nothing below the diagonal has any effect. */
-static legal factor(graph *g, legal a, int64_t small) {
-  if (extent(a, ROWS) <= small) return factor_by_rows(g, a);
-  int64_t at = cut_for(a);
-  halves rows = cut(g, a, ROWS, at);
-  halves top = cut(g, rows.first, COLUMNS, at), bottom = cut(g, rows.second, COLUMNS, at);
-  legal corner = factor(g, top.first, small);
-  legal side = solve(g, conjugated(g, transposed(g, corner)), top.second, false, small);
-  legal rest = less_product(g, bottom.second, conjugated(g, transposed(g, side)), side);
-  rest = joined(g, legal_zeros(g, legal_type(bottom.first)), factor(g, rest, small), COLUMNS);
-  return joined(g, joined(g, corner, side, COLUMNS), rest, ROWS);
-}
-
-static int64_t small_size(legal square) {
-  return max64(SMALL_TRIANGLE, ceil_div(extent(square, ROWS), MOST_TRIANGLES));
+/* The rows u with adjoint(u) u = a, whose diagonal begins at the column `first`. Nothing below the
+ * diagonal has any effect. */
+static legal factor(graph *g, legal a, node *first) {
+  int64_t height = band_height(a);
+  filling u = begin_filling(g, legal_type(a), height);
+  node *column = add(g, u.start, graph_convert(g, first, u.start->type.dtype));
+  legal weights = conjugated(g, transposed(g, band_of(g, u.so_far, COLUMNS, column, height)));
+  legal band = remainder_of(g, &u, a, weights);
+  return end_filling(g, &u, (height > 1 ? factor : divide_by_pivot)(g, band, column));
 }
 
 static legal as_matrices(graph *g, legal m) {
@@ -173,7 +140,8 @@ static legal as_result(graph *g, legal m, kiln_type type) {
 
 legal expand_cholesky(graph *g, const ir_op *op, const legal *in) {
   legal a = as_matrices(g, in[0]);
-  legal u = factor(g, op->triangular.lower ? transposed(g, a) : a, small_size(a));
+  legal u = factor(g, op->triangular.lower ? transposed(g, a) : a,
+                   graph_splat(g, scalar_type(KILN_I32), 0));
   int64_t last = extent(u, ROWS) - 1;
   node *pivot = graph_view(g, u.parts[0], u.parts[0]->type,
                            (axis_map[]){axis_from(BATCH), {.offset = last}, {.offset = last}});
@@ -195,7 +163,7 @@ legal expand_triangular_solve(graph *g, const ir_op *op, const legal *in) {
     a = reversed(g, reversed(g, a, ROWS), COLUMNS);
     b = reversed(g, b, ROWS);
   }
-  legal x = solve(g, a, b, how->unit_diagonal, small_size(a));
+  legal x = solve(g, a, b, how->unit_diagonal);
   if (is_upper) x = reversed(g, x, ROWS);
   return as_result(g, how->left_side ? x : transposed(g, x), op->results[0].type);
 }
