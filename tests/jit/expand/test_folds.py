@@ -27,12 +27,13 @@ def test_a_contraction_of_rank_twenty(agrees, noise):
     agrees(contract, a, b, tolerance=1e-5)
 
 
-def test_a_combiner_may_hold_a_loop(agrees):
+def test_a_combiner_may_hold_a_loop(run):
     def divisors(x):
         return lax.reduce(x, np.int32(0), jnp.gcd, (1,))
 
     x = np.random.default_rng(0).integers(1, 50, (9, 6), np.int32)
-    agrees(divisors, x * np.arange(1, 10, dtype=np.int32)[:, None])
+    x *= np.arange(1, 10, dtype=np.int32)[:, None]
+    np.testing.assert_array_equal(run(divisors, x)[0], np.gcd.reduce(x, 1))
 
 
 def total_by(body):
