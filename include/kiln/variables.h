@@ -37,8 +37,9 @@ typedef struct kiln_variable_link {
 
 typedef struct kiln_bind_options {
   size_t struct_size;
-  const kiln_compile_options *compile; /* its device is that of the variables; may be NULL */
-  const char *container;               /* also of the custom calls that name none */
+  /* Its device is that of the variables, and it donates nothing. May be NULL. */
+  const kiln_compile_options *compile;
+  const char *container; /* also of the custom calls that name none */
   /* If `links` is NULL, a name stands for the variable of that name if the variable has a value by
    * now, or if both an argument and a result have the name. */
   const kiln_variable_link *links;

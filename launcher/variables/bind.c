@@ -201,10 +201,13 @@ static kiln_status keep_options(binder *b, kiln_error *err) {
   kiln_bound_program *bound = b->bound;
   kiln_compile_options *o = &bound->options;
   TRY(compile_options_read(bound->program, b->options->compile, o, err));
+  /* A donation could leave a variable in the caller's memory. */
+  if (o->num_donated)
+    return FAIL(err, KILN_UNSUPPORTED,
+                "a bound program takes no donations: it updates its variables in place anyway");
   if (o->num_buckets) REQUIRE(o->buckets);
   const char *container = b->options->container ? b->options->container : "";
   bound->container = arena_string(&bound->arena, container, strlen(container));
-  o->donated = COPY_ARRAY(&bound->arena, size_t, o->donated, o->num_donated);
   kiln_bucket *buckets = COPY_ARRAY(&bound->arena, kiln_bucket, o->buckets, o->num_buckets);
   for (kiln_bucket *each = buckets; each < buckets + o->num_buckets; each++)
     if (each->name) each->name = arena_string(&bound->arena, each->name, strlen(each->name));
@@ -220,14 +223,7 @@ static kiln_status fill_bound(void *state, kiln_error *err) {
   TRY(b->options->links ? link_as_told(b, err) : link_equal_names(b, err));
   if (bound->program->has_externs) TRY(mention_calls(b, err));
   list_claims(b);
-  TRY(list_uses(b, err));
-  for (size_t i = 0; i < bound->options.num_donated; i++) {
-    size_t argument = bound->options.donated[i];
-    if (argument >= bound->program->num_arguments || bound->is_linked[argument])
-      return FAIL(err, KILN_INVALID_ARGUMENT,
-                  "cannot donate argument %zu: it is a variable's, or there is none", argument);
-  }
-  return KILN_OK;
+  return list_uses(b, err);
 }
 
 static kiln_status bind_program(kiln_variables *variables, const kiln_program *program,

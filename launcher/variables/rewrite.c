@@ -55,11 +55,9 @@ static kiln_status make_aliased(void *state, ir_module **module, const ir_functi
 /* Turns fates into aliases that pair the variables rightly. False if they were paired so already.
  */
 static bool correct_fates(const kiln_bound_program *bound, int32_t *fates) {
-  size_t arguments = bound->program->num_arguments;
   bool has_changed = false;
-  for (size_t i = 0; i < arguments; i++)
-    if (fates[i] < 0 || (!bound->is_linked[i] && bound->is_linked[arguments + fates[i]]))
-      fates[i] = -1;
+  for (size_t i = 0; i < bound->program->num_arguments; i++)
+    if (fates[i] < 0) fates[i] = -1;
   for (const variable_use *use = bound->uses; use < bound->uses + bound->count; use++) {
     if (!use_is_update(use)) continue;
     has_changed |= fates[use->argument] != use->result;

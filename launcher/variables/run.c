@@ -40,8 +40,8 @@ static kiln_status take_run(kiln_bound_program *bound, bound_run **out, kiln_err
   pthread_mutex_unlock(&bound->lock);
   if (r) return KILN_OK;
 
-  size_t values = program_num_values(bound->program), listed = values + bound->options.num_donated;
-  r = calloc(1, sizeof *r + listed * (sizeof *r->tensors + sizeof *r->types + sizeof *r->donated));
+  size_t values = program_num_values(bound->program);
+  r = calloc(1, sizeof *r + values * (sizeof *r->tensors + sizeof *r->types + sizeof *r->donated));
   if (!r) return FAIL_NO_MEMORY(err);
   r->bound = bound;
   r->tensors = (kiln_tensor **)(r + 1);
@@ -134,7 +134,6 @@ static uint64_t circumstances_of(const bound_run *r) {
 
 static kiln_status compile_in_place(bound_run *r, kiln_compile_options options, kiln_error *err) {
   const kiln_bound_program *bound = r->bound;
-  memcpy(r->donated, options.donated, options.num_donated * sizeof *r->donated);
   options.donated = r->donated;
   options.path = KILN_PATH_DIRECT;
   for (const variable_use *use = bound->uses; use < bound->uses + bound->count; use++)
@@ -162,8 +161,9 @@ static kiln_status compile_if_needed(bound_run *r, bool is_in_place, kiln_error 
 
 /* Under the locks */
 
+/* It may have a layout from shape functions that the device no longer has. */
 static bool can_be_output(const kiln_bound_program *bound, const kiln_tensor *t) {
-  return t && !has_layouts(bound) && (t->data || !t->device->driver);
+  return t && (t->data || !t->device->driver || has_layouts(bound));
 }
 
 static kiln_status lend_variable(bound_run *r, variable *v, const variable_use *use,
