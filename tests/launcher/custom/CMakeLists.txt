@@ -1,0 +1,1 @@
+kiln_test(registered USES test_fixture kiln_launcher test_allocations)
