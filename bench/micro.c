@@ -35,6 +35,13 @@ static kiln_status device_id_lookup(void *state, kiln_error *err) {
   return kiln_device_find(f->context, "/job:localhost/replica:0/task:0/device:CPU:0", &id, err);
 }
 
+static kiln_status rollout_decision(void *state, kiln_error *err) {
+  const fixture *f = state;
+  if (kiln_rollout_path(f->context, 0, KILN_MODE_LAUNCH) != KILN_PATH_ROLLOUT) return KILN_OK;
+  *err = (kiln_error){KILN_INTERNAL, "the device has no path"};
+  return err->status;
+}
+
 static kiln_status cache_hit(void *state, kiln_error *err) {
   const fixture *f = state;
   return compile_and_release(f->program, err);
@@ -72,6 +79,7 @@ static kiln_status compile(void *state, kiln_error *err) {
 
 static const micro_benchmark benchmarks[] = {
     {"device_id_lookup", device_id_lookup},
+    {"rollout_decision", rollout_decision},
     {"cache_hit", cache_hit},
     {"launch", launch},
     {"launch_new_output", launch_new_output},
@@ -94,7 +102,7 @@ static bool set_up(fixture *f, kiln_error *err) {
   kiln_type type = kiln_program_result(f->program, 0)->type;
   for (size_t i = 0; i < 3; i++)
     if (kiln_tensor_create(f->context, 0, type, values, &f->tensors[i], err)) return false;
-  f->call = (kiln_call){sizeof f->call, f->tensors, 2, f->tensors + 2, 1};
+  f->call = (kiln_call){sizeof f->call, f->tensors, 2, f->tensors + 2, 1, NULL};
   return true;
 }
 

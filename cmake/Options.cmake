@@ -1,4 +1,5 @@
 option(KILN_WERROR "Treat warnings as errors" OFF)
+option(KILN_FUZZ "Build the fuzz targets with libFuzzer, which needs Clang" OFF)
 set(KILN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_C_STANDARD 17)
@@ -18,6 +19,9 @@ endif()
 if(KILN_SANITIZE)
   add_compile_options(-fsanitize=${KILN_SANITIZE} -fno-sanitize-recover=all -g)
   add_link_options(-fsanitize=${KILN_SANITIZE})
+endif()
+if(KILN_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 enable_testing()

@@ -1,2 +1,6 @@
-add_executable(embed embed.c)
-target_link_libraries(embed PRIVATE kiln_shared)
+file(GLOB examples CONFIGURE_DEPENDS *.c)
+foreach(source ${examples})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE kiln_shared m)
+endforeach()

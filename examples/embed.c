@@ -14,7 +14,7 @@ int main(void) {
   kiln_context *context = NULL;
   kiln_program *program = NULL;
   kiln_tensor *input = NULL, *output = NULL;
-  kiln_call call = {sizeof call, &input, 1, &output, 1};
+  kiln_call call = {sizeof call, &input, 1, &output, 1, NULL};
   kiln_error err;
 
   bool failed = kiln_context_create(NULL, &context, &err) ||

@@ -2,6 +2,7 @@
  * cache with it, and saying whether that has it. */
 #include <stdlib.h>
 
+#include "jit/llvm/targets.h"
 #include "kiln/cache.h"
 #include "launcher/core/arguments.h"
 #include "launcher/core/compile.h"
@@ -33,6 +34,8 @@ static kiln_status print_stage(const kiln_program *program, kiln_compile_options
       [COMPILE_PLAN] = "plan", [COMPILE_LLVM] = "llvm", [COMPILE_ASM] = "asm"};
   const ir_function *entry;
   TRY(program_function(program, &entry, err));
+  target chosen = program->context->target;
+  if (target_name) TRY(target_resolve(target_name, &chosen, err));
   if (!strcmp(stage, "ir")) return ir_print(entry->module, out, err);
   if (!strcmp(stage, "clusters") || !strcmp(stage, "dot"))
     return modes_emit(program, &options, *stage == 'd', out, err);
@@ -40,7 +43,7 @@ static kiln_status print_stage(const kiln_program *program, kiln_compile_options
   signature s;
   TRY(route_signature(program, &options, &s, err));
   for (compile_stage i = COMPILE_PLAN; i <= COMPILE_ASM; i++)
-    if (!strcmp(stage, compiled[i])) return compile_print(&s, target_name, i, out, err);
+    if (!strcmp(stage, compiled[i])) return compile_print(&s, &chosen, i, out, err);
   return FAIL(err, KILN_INVALID_ARGUMENT,
               "unknown stage '%s': expected ir, clusters, dot, plan, llvm or asm", stage);
 }

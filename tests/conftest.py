@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ.pop("KILN_FLAGS", None)
+os.environ.pop("TF_XLA_FLAGS", None)
 # By default a sanitizer exits with 1, which would pass for a refused program.
 for sanitizer in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
     os.environ[sanitizer] = os.environ.get(sanitizer, "") + ":exitcode=99"

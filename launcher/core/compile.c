@@ -5,7 +5,6 @@
 #include "base/float_mode.h"
 #include "base/numbers.h"
 #include "jit/jit.h"
-#include "jit/llvm/targets.h"
 #include "launcher/core/artifact.h"
 #include "launcher/core/kernels.h"
 
@@ -121,13 +120,11 @@ static kiln_status print_stage(compilation *c, const target *t, compile_stage st
   return KILN_OK;
 }
 
-kiln_status compile_print(const signature *s, const char *target_name, compile_stage stage,
-                          bytes *out, kiln_error *err) {
-  target chosen = s->program->context->target;
-  if (target_name) TRY(target_resolve(target_name, &chosen, err));
+kiln_status compile_print(const signature *s, const target *t, compile_stage stage, bytes *out,
+                          kiln_error *err) {
   compilation c;
   begin(&c, s);
-  kiln_status status = print_stage(&c, &chosen, stage, out, err);
+  kiln_status status = print_stage(&c, t, stage, out, err);
   end(&c);
   return status;
 }

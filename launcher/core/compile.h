@@ -18,6 +18,6 @@ kiln_status compile_artifact(compile_job *job, artifact *out, kiln_error *err);
 
 typedef enum compile_stage { COMPILE_PLAN, COMPILE_LLVM, COMPILE_ASM } compile_stage;
 
-/* Appends a stage, for people. `target_name` is NULL for the context's own. */
-kiln_status compile_print(const signature *s, const char *target_name, compile_stage stage,
-                          bytes *out, kiln_error *err);
+/* Appends a stage, for people. */
+kiln_status compile_print(const signature *s, const target *t, compile_stage stage, bytes *out,
+                          kiln_error *err);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "kiln/context.h"
 #include "tests/base/check.h"
@@ -29,6 +30,7 @@ TEST(defaults_hold_when_nothing_is_set) {
 TEST(every_listed_flag_can_be_set) {
   size_t count = 0;
   for (const kiln_flag_info *info; (info = kiln_flag_at(count)); count++) {
+    if (!strcmp(info->name, "flag-file")) continue;
     char setting[100];
     const char *last_choice = info->value_name ? strrchr(info->value_name, '|') : NULL;
     snprintf(setting, sizeof setting, "--%s=%s", info->name, last_choice ? last_choice + 1 : "1");
@@ -92,7 +94,9 @@ TEST(mistakes_are_explained) {
       {"--cache-max-bytes=1.5G", "not '1.5G'"},
       {"--cache-max-bytes=1KK", "not '1KK'"},
       {"--cache-max-bytes=9999999T", "not '9999999T'"},
-      {"--compile-policy=laz", "takes strict|lazy|async, not 'laz'"},
+      {"--compile-policy=laz", "takes strict|lazy|async, not 'laz'; did you mean lazy?"},
+      {"--tf_xla_min_cluster_sise=2", "did you mean --tf_xla_min_cluster_size?"},
+      {"--flag-file=/nonexistent", "cannot read the flag file /nonexistent"},
       {NULL, "flag 0 is NULL"},
   };
   for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -110,6 +114,93 @@ TEST(long_text_is_refused) {
   assert_refused(read_one(text, &err), KILN_INVALID_ARGUMENT, "unknown flag");
 }
 
+static const char *value_and_origin(const char *name) {
+  static char text[200];
+  size_t index = 0;
+  while (strcmp(kiln_flag_at(index)->name, name) != 0) index++;
+  const char *origin;
+  size_t length = flags_format(&values, index, &origin, text, sizeof text);
+  snprintf(text + length, sizeof text - length, " from %s", origin);
+  return text;
+}
+
+static char file_name[] = "/tmp/kiln-flags-XXXXXX";
+
+static kiln_status read_file(const char *text, size_t size, const char *setting, kiln_error *err) {
+  strcpy(file_name + sizeof file_name - 7, "XXXXXX");
+  int fd = mkstemp(file_name);
+  assert_int_equal(write(fd, text, size), size);
+  close(fd);
+  char naming[100];
+  snprintf(naming, sizeof naming, "--flag-file=%s", file_name);
+  kiln_status status = flags_read((const char *[]){naming, setting}, setting ? 2 : 1, &values, err);
+  unlink(file_name);
+  return status;
+}
+
+#define READ_FILE(text, setting) read_file(text, sizeof(text) - 1, setting, &err)
+
+TEST(each_source_overrides_those_after_it) {
+  setenv("TF_XLA_FLAGS",
+         "--tf_xla_min_cluster_size=1 --tf_xla_max_cluster_size=1 --tf_xla_clustering_fuel=1 "
+         "--tf_xla_persistent_cache_directory=tf",
+         1);
+  setenv("KILN_FLAGS", "--min-cluster-size 3 --max-cluster-size=3", 1);
+  assert_ok(READ_FILE("--min-cluster-size=2 --max-cluster-size=2 --clustering-fuel=2",
+                      "--min-cluster-size=4"));
+  unsetenv("TF_XLA_FLAGS");
+  assert_string_equal(value_and_origin("min-cluster-size"), "4 from caller");
+  assert_string_equal(value_and_origin("max-cluster-size"), "3 from KILN_FLAGS");
+  assert_string_equal(value_and_origin("clustering-fuel"), "2 from flag file");
+  assert_string_equal(value_and_origin("cache-dir"), "tf from TF_XLA_FLAGS");
+  assert_string_equal(value_and_origin("mode"), "launch from default");
+}
+
+/* Format version 1, which every later release must read alike. */
+TEST(a_file_may_be_saved_as_people_do) {
+  unsetenv("KILN_FLAGS");
+  assert_ok(READ_FILE(
+      "\xEF\xBB\xBF# it's a comment\r\n--format-version 1\r\n\r\n"
+      "--threads 3  # and so is this\r\n--no-cache\r\n--require_cached false\r\n"
+      "--cache-dir 'C:\\my #1'\r\n--pjrt-plugin A=a.so --pjrt-plugin=B=b.so\r\n--pjrt-allow=",
+      NULL));
+  assert_true(values.threads == 3 && values.no_cache && !values.require_cached);
+  assert_string_equal(values.cache_dir, "C:\\my #1");
+  assert_string_equal(values.pjrt_plugins, "A=a.so,B=b.so");
+  assert_refused(READ_FILE("--no-cache\n\n--treads 2\n", NULL), KILN_INVALID_ARGUMENT,
+                 ":3: unknown flag --treads; did you mean --threads?");
+  assert_refused(READ_FILE("--format-version=2", NULL), KILN_INVALID_ARGUMENT, "version '2'");
+  assert_refused(READ_FILE("--flag-file=other", NULL), KILN_INVALID_ARGUMENT,
+                 "cannot name another");
+  assert_refused(READ_FILE("\xFF\xFE-\0-\0", NULL), KILN_INVALID_ARGUMENT, "UTF-16");
+}
+
+TEST(tensorflows_flags_work_where_kiln_has_the_feature) {
+  static const char *const cases[][3] = {
+      {"--tf_xla_use_device_api=True", "use-device-api", "true"},
+      {"--tf_xla_use_device_api_for_xla_launch=0", "use-device-api-for-xla-launch", "false"},
+      {"--tf_xla_auto_jit=2 --tf_xla_cpu_global_jit --vmodule=x=1", "mode", "auto_jit"},
+      {"--tf_xla_compile_on_demand", "mode", "on_demand"},
+      {"--tf_xla_clustering_fuel=9223372036854775807", "clustering-fuel", "2147483647"},
+      {"--tf_xla_async_compilation --tf_xla_enable_lazy_compilation", "compile-policy", "async"},
+      {"--tf_xla_enable_lazy_compilation=false --tf_xla_async_compilation", "compile-policy",
+       "strict"},
+      {"--tf_xla_persistent_cache_read_only", "cache-read-only", "true"},
+  };
+  unsetenv("KILN_FLAGS");
+  for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    char expected[100];
+    snprintf(expected, sizeof expected, "%s from TF_XLA_FLAGS", cases[i][2]);
+    setenv("TF_XLA_FLAGS", cases[i][0], 1);
+    assert_ok(flags_read(NULL, 0, &values, &err));
+    assert_string_equal(value_and_origin(cases[i][1]), expected);
+  }
+  setenv("TF_XLA_FLAGS", "--tf_xla_async_compilation=maybe", 1);
+  assert_refused(flags_read(NULL, 0, &values, &err), KILN_INVALID_ARGUMENT,
+                 "TF_XLA_FLAGS: --tf_xla_async");
+  unsetenv("TF_XLA_FLAGS");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(defaults_hold_when_nothing_is_set),
@@ -120,6 +211,9 @@ int main(void) {
       cmocka_unit_test(quotes_group_words_in_the_environment),
       cmocka_unit_test(mistakes_are_explained),
       cmocka_unit_test(long_text_is_refused),
+      cmocka_unit_test(each_source_overrides_those_after_it),
+      cmocka_unit_test(a_file_may_be_saved_as_people_do),
+      cmocka_unit_test(tensorflows_flags_work_where_kiln_has_the_feature),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

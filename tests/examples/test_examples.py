@@ -29,3 +29,14 @@ def test_the_script_trains_such_a_model(kiln, root, tmp_path):
     program = tmp_path / "spirals.mlir"
     program.write_bytes(subprocess.check_output([sys.executable, root / "examples" / "spirals.py"]))
     assert_classifies(kiln, program, tmp_path)
+
+
+def test_a_staged_rollout_only_adds_jobs_and_loses_no_step(kiln_path):
+    *stages, counter = subprocess.check_output([kiln_path.parent / "examples" / "rollout"], text=True).splitlines()
+    fleets = [line.split()[1] for line in stages]
+    members = [{job for job, mark in enumerate(fleet) if mark == "2"} for fleet in fleets[:4]]
+    assert set() == members[0] <= members[1] < members[2] < members[3] == set(range(20))
+    assert fleets[4] == "1" * 20
+    on_pjrt = sum(2 * len(jobs) for jobs in members) + 20
+    assert stages[-1].endswith(f"direct {200 - on_pjrt} pjrt {on_pjrt} errors 0 fallbacks 0")
+    assert counter.startswith("Tensor(5, i32[]")

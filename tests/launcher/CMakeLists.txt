@@ -10,6 +10,7 @@ kiln_test(tiers USES test_fixture kiln_launcher)
 kiln_test(eviction USES test_fixture kiln_launcher test_allocations)
 kiln_test(policies USES test_fixture kiln_launcher)
 kiln_test(memory USES test_fixture kiln_launcher test_allocations)
+kiln_test(outside USES test_fixture kiln_static)
 kiln_test(plans USES test_fixture kiln_launcher)
 
 function(test_exports kind scope)

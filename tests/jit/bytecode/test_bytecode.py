@@ -1,7 +1,10 @@
 """Portable artifacts, as jaxlib and jax.export write them, mean what their text does."""
 
+import json
 import random
 import re
+import subprocess
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -87,7 +90,7 @@ def test_the_container_says_which_platform_is_the_cpu(run, platforms):
     assert run(data, np.float32(10)) == [11]
 
 
-def test_conformance_programs_pass_as_artifacts_of_old_and_new_versions(root, full, report, saved):
+def test_conformance_programs_fare_alike_as_artifacts_of_old_and_new_versions(root, full, kiln_path, saved):
     folder = root.parent / "shared" / "conformance" / "programs"
     if not folder.is_dir():
         pytest.skip(f"{folder} is absent")
@@ -100,7 +103,14 @@ def test_conformance_programs_pass_as_artifacts_of_old_and_new_versions(root, fu
         except ValueError:  # it uses something newer than that version
             data = artifact(path.read_text())
         artifacts.append(saved(data, path.name))
-    assert report("check", "--interpret", *artifacts)["passed"] == len(texts)
+    def verdicts(paths):
+        command = [kiln_path, "check", "--interpret", "--json", *paths]
+        cases = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)["cases"]
+        return {Path(case["file"]).name: (case["verdict"], case["checks"]) for case in cases}
+
+    expected = verdicts(texts)
+    assert len(expected) == len(texts)
+    assert verdicts(artifacts) == expected
 
 
 def test_a_newer_version_is_refused_with_both_named(kiln, saved):

@@ -1,0 +1,1 @@
+kiln_test(decisions USES test_fixture kiln_launcher)

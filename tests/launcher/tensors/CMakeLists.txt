@@ -1,0 +1,1 @@
+kiln_test(tensors USES test_fixture kiln_launcher)
