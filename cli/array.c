@@ -1,41 +1,52 @@
 #include "cli/array.h"
 
 #include <stdlib.h>
-
-/* Each type with its kind, its C type and its member of `element`. */
-#define DTYPES(X)                                                                                  \
-  X(KILN_BOOL, KIND_BOOL, uint8_t, u)                                                              \
-  X(KILN_I8, KIND_SIGNED, int8_t, i)                                                               \
-  X(KILN_I16, KIND_SIGNED, int16_t, i)                                                             \
-  X(KILN_I32, KIND_SIGNED, int32_t, i)                                                             \
-  X(KILN_I64, KIND_SIGNED, int64_t, i)                                                             \
-  X(KILN_U8, KIND_UNSIGNED, uint8_t, u)                                                            \
-  X(KILN_U16, KIND_UNSIGNED, uint16_t, u)                                                          \
-  X(KILN_U32, KIND_UNSIGNED, uint32_t, u)                                                          \
-  X(KILN_U64, KIND_UNSIGNED, uint64_t, u)                                                          \
-  X(KILN_F32, KIND_FLOAT, float, f)                                                                \
-  X(KILN_F64, KIND_FLOAT, double, f)
+#include <string.h>
 
 dtype_kind kind_of(kiln_dtype dtype) {
-#define KIND(id, kind, type, member) [id] = (kind),
-  static const dtype_kind kinds[] = {DTYPES(KIND)};
-  return kinds[dtype];
+  switch (*kiln_dtype_name(dtype)) {
+  case 'i': return KIND_SIGNED;
+  case 'u': return KIND_UNSIGNED;
+  case 'c': return KIND_COMPLEX;
+  default: return dtype == KILN_BOOL ? KIND_BOOL : KIND_FLOAT;
+  }
+}
+
+/* A double holds every other element exactly. */
+static bool is_wide_integer(kiln_dtype dtype) {
+  return dtype == KILN_I64 || dtype == KILN_U64;
 }
 
 element array_get(const array *a, size_t index) {
-#define GET(id, kind, type, member)                                                                \
-  case id: return (element){.member = ((const type *)a->data)[index]};
-  switch (a->dtype) { DTYPES(GET) }
-  return (element){0};
+  element e = {.number = kiln_element_get(a->dtype, a->data, index)};
+  if (is_wide_integer(a->dtype))
+    memcpy(&e.bits, a->data + index * sizeof e.bits, sizeof e.bits);
+  else if (is_whole(a->dtype))
+    e.bits = (uint64_t)(int64_t)e.number.real;
+  return e;
 }
 
 void array_set(array *a, size_t index, element value) {
-#define SET(id, kind, type, member)                                                                \
-  case id: ((type *)a->data)[index] = (type)value.member; break;
-  switch (a->dtype) { DTYPES(SET) }
+  if (is_wide_integer(a->dtype))
+    memcpy(a->data + index * sizeof value.bits, &value.bits, sizeof value.bits);
+  else
+    kiln_element_set(a->dtype, a->data, index, value.number);
 }
 
-bool count_elements(kiln_type type, size_t *count) {
+kiln_number rounded_to(kiln_dtype dtype, kiln_number number) {
+  char bits[sizeof number];
+  kiln_element_set(dtype, bits, 0, number);
+  return kiln_element_get(dtype, bits, 0);
+}
+
+bool holds_integer(kiln_dtype dtype, element value) {
+  if (dtype == KILN_U64) return value.number.real >= 0;
+  if (dtype == KILN_I64) return (value.number.real < 0) == ((int64_t)value.bits < 0);
+  return rounded_to(dtype, value.number).real == value.number.real;
+}
+
+/* False if the number of bytes overflows. */
+static bool count_elements(kiln_type type, size_t *count) {
   size_t bytes;
   *count = 1;
   for (int32_t axis = 0; axis < type.rank; axis++)
@@ -43,25 +54,31 @@ bool count_elements(kiln_type type, size_t *count) {
   return !__builtin_mul_overflow(*count, kiln_dtype_size(type.dtype), &bytes);
 }
 
-kiln_status array_create(kiln_type type, array *out, kiln_error *err) {
+kiln_status array_create(kiln_context *context, kiln_type type, array *out, kiln_error *err) {
   *out = (array){.dtype = type.dtype, .rank = type.rank};
   for (int32_t axis = 0; axis < type.rank; axis++) out->dims[axis] = type.dims[axis];
-  if (count_elements(type, &out->count)) out->data = malloc(out->count ? array_bytes(out) : 1);
-  if (out->data) return KILN_OK;
-  return FAIL(err, KILN_OUT_OF_MEMORY, "out of memory for %s", type_label(type).text);
+  if (!count_elements(type, &out->count))
+    return FAIL(err, KILN_OUT_OF_MEMORY, "out of memory for %s", type_label(type).text);
+  /* Flat, so that no shape function moves its elements. */
+  kiln_type flat = {type.dtype, 1, (int64_t[]){(int64_t)out->count}};
+  if (kiln_tensor_create(context, 0, flat, NULL, &out->memory, err) != KILN_OK)
+    return FAIL(err, KILN_OUT_OF_MEMORY, "out of memory for %s", type_label(type).text);
+  return kiln_tensor_device_pointer(out->memory, (void **)&out->data, err);
 }
 
-kiln_status array_from_tensor(const kiln_tensor *tensor, array *out, kiln_error *err) {
-  TRY(array_create(kiln_tensor_type(tensor), out, err));
-  return kiln_tensor_read(tensor, out->data, array_bytes(out), err);
+void array_free(array *a) {
+  kiln_tensor_release(a->memory);
+  *a = (array){0};
+}
+
+kiln_status array_from_tensor(kiln_context *context, const kiln_tensor *tensor, array *out,
+                              kiln_error *err) {
+  TRY(array_create(context, kiln_tensor_type(tensor), out, err));
+  return kiln_tensor_read(tensor, out->data, kiln_tensor_size(tensor), err);
 }
 
 kiln_type array_type(const array *a) {
   return (kiln_type){a->dtype, a->rank, a->dims};
-}
-
-size_t array_bytes(const array *a) {
-  return a->count * kiln_dtype_size(a->dtype);
 }
 
 /* SplitMix64. */
@@ -72,19 +89,42 @@ static uint64_t next_random(uint64_t *state) {
   return bits ^ (bits >> 31);
 }
 
+static double random_fraction(uint64_t *state) {
+  return (double)(next_random(state) >> 40) * 0x1p-23 - 1;
+}
+
+static element random_element(dtype_kind kind, uint64_t *state) {
+  element e = {0};
+  if (kind == KIND_FLOAT || kind == KIND_COMPLEX) {
+    e.number.real = random_fraction(state);
+    if (kind == KIND_COMPLEX) e.number.imag = random_fraction(state);
+    return e;
+  }
+  e.bits = next_random(state) % (kind == KIND_BOOL ? 2 : 8);
+  e.number.real = (double)e.bits;
+  return e;
+}
+
 void array_randomize(array *a, uint64_t *state) {
   dtype_kind kind = kind_of(a->dtype);
-  for (size_t i = 0; i < a->count; i++) {
-    uint64_t bits = next_random(state);
-    if (kind == KIND_FLOAT)
-      array_set(a, i, (element){.f = (double)(bits >> 40) * 0x1p-23 - 1});
-    else
-      array_set(a, i, (element){.u = bits % (kind == KIND_BOOL ? 2 : 8)});
-  }
+  for (size_t i = 0; i < a->count; i++) array_set(a, i, random_element(kind, state));
 }
 
 label type_label(kiln_type type) {
   label result;
   kiln_type_format(type, result.text, sizeof result.text);
   return result;
+}
+
+bool type_is_open(kiln_type type) {
+  for (int32_t axis = 0; axis < type.rank; axis++)
+    if (type.dims[axis] == KILN_DYNAMIC) return true;
+  return false;
+}
+
+bool shape_fits(kiln_type given, kiln_type wanted) {
+  if (given.rank != wanted.rank) return false;
+  for (int32_t axis = 0; axis < given.rank; axis++)
+    if (wanted.dims[axis] != KILN_DYNAMIC && wanted.dims[axis] != given.dims[axis]) return false;
+  return true;
 }

@@ -24,14 +24,6 @@ kiln_status buffer_append(buffer *b, const void *data, size_t size, kiln_error *
   return KILN_OK;
 }
 
-kiln_status buffer_fill(buffer *b, reader *read, void *source, kiln_error *err) {
-  for (size_t size = 1; size > 0; b->size += size) {
-    TRY(reserve(b, READ_SIZE, err));
-    TRY(read(source, b->data + b->size, b->capacity - b->size, &size, err));
-  }
-  return KILN_OK;
-}
-
 bool is_standard_stream(const char *path) {
   return strcmp(path, "-") == 0;
 }
@@ -40,29 +32,22 @@ const char *input_name(const char *path) {
   return is_standard_stream(path) ? "<stdin>" : path;
 }
 
-static kiln_status read_stream(void *stream, void *data, size_t capacity, size_t *size,
-                               kiln_error *err) {
-  *size = feof(stream) ? 0 : fread(data, 1, capacity, stream);
-  return ferror(stream) ? FAIL_IO(err, "%s", strerror(errno)) : KILN_OK;
+static kiln_status read_stream(FILE *stream, buffer *out, kiln_error *err) {
+  enum { MOST_BYTES = INT32_MAX }; /* an endless stream must not take all the memory */
+  do {
+    if (out->size > MOST_BYTES) return FAIL(err, KILN_UNSUPPORTED, "it is larger than 2 GiB");
+    TRY(reserve(out, READ_SIZE, err));
+    out->size += fread(out->data + out->size, 1, READ_SIZE, stream);
+    if (ferror(stream)) return FAIL_IO(err, "%s", strerror(errno));
+  } while (!feof(stream));
+  return KILN_OK;
 }
 
 kiln_status read_file(const char *path, buffer *out, kiln_error *err) {
-  if (is_standard_stream(path))
-    return about(input_name(path), buffer_fill(out, read_stream, stdin, err), err);
+  if (is_standard_stream(path)) return about(input_name(path), read_stream(stdin, out, err), err);
   FILE *file = fopen(path, "rb");
   if (!file) return FAIL_IO(err, "%s: %s", path, strerror(errno));
-  kiln_status status = buffer_fill(out, read_stream, file, err);
+  kiln_status status = read_stream(file, out, err);
   fclose(file);
   return about(path, status, err);
-}
-
-kiln_status write_file(const char *path, const buffer *contents, kiln_error *err) {
-  if (is_standard_stream(path)) {
-    fwrite(contents->data, 1, contents->size, stdout); /* checked with the rest of the output */
-    return KILN_OK;
-  }
-  FILE *file = fopen(path, "wb");
-  bool written = file && fwrite(contents->data, 1, contents->size, file) == contents->size;
-  if (file && fclose(file) != 0) written = false;
-  return written ? KILN_OK : FAIL_IO(err, "cannot write %s: %s", path, strerror(errno));
 }

@@ -1,7 +1,7 @@
-/* Turns the -i options into the tensors of a call. */
+/* The arguments of a call, from what the options name. */
 #pragma once
 
 #include "cli/job.h"
 
-/* Fills j->inputs. A mismatch is refused here, before any compile, naming the file at fault. */
-kiln_status load_inputs(job *j, bool make_up, kiln_error *err);
+/* Fills j->inputs and j->types, which have room for every argument. */
+kiln_status load_inputs(job *j, missing_inputs missing, kiln_error *err);

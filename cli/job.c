@@ -1,15 +1,41 @@
 #include "cli/job.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/buffer.h"
 #include "cli/clock.h"
 #include "cli/inputs.h"
+#include "cli/interrupt.h"
+#include "cli/signature.h"
 
 static void print_warning(void *state, const kiln_event_info *warning) {
   (void)state;
   fprintf(stderr, "kiln: warning: %s\n", warning->message);
+}
+
+/* Once, since every launch of a program that the plugin refused falls back. */
+static void print_fallback(void *state, const kiln_event_info *fallback) {
+  (void)state;
+  static atomic_flag was_told = ATOMIC_FLAG_INIT;
+  if (!atomic_flag_test_and_set(&was_told))
+    fprintf(stderr, "kiln: warning: falling back from the pjrt path: %s\n", fallback->message);
+}
+
+flag_state job_flag(const job *j, const char *name) {
+  size_t index = 0;
+  while (strcmp(kiln_flag_at(index)->name, name) != 0) index++;
+  flag_state state;
+  kiln_flag_value(j->context, index, &state.origin, state.value, sizeof state.value);
+  return state;
+}
+
+static kiln_mode mode_of(const job *j) {
+  flag_state flag = job_flag(j, "mode");
+  kiln_mode mode = 0;
+  while (strcmp(kiln_mode_name(mode), flag.value) != 0) mode++;
+  return mode;
 }
 
 kiln_status job_open(const options *o, job *out, kiln_error *err) {
@@ -19,22 +45,33 @@ kiln_status job_open(const options *o, job *out, kiln_error *err) {
                                    .num_flags = o->flags.count};
   TRY(kiln_context_create(&settings, &out->context, err));
   TRY(kiln_listen(out->context, KILN_EVENT_BIT(KILN_EVENT_WARNING), print_warning, NULL, err));
-  while (o->mode && out->placement.mode < KILN_MODE_AUTO_JIT &&
-         strcmp(kiln_mode_name(out->placement.mode), o->mode) != 0)
-    out->placement.mode++;
-  if (!o->device) return KILN_OK;
-  return kiln_device_find(out->context, o->device, &out->placement.device, err);
+  TRY(kiln_listen(out->context, KILN_EVENT_BIT(KILN_EVENT_PJRT_FALLBACK), print_fallback, NULL,
+                  err));
+  out->placement.mode = mode_of(out);
+  if (o->device) TRY(kiln_device_find(out->context, o->device, &out->placement.device, err));
+  return choose_layout(out, err);
 }
 
-static void release_tensors(kiln_tensor **tensors, size_t count) {
-  for (size_t i = 0; i < count; i++) kiln_tensor_release(tensors[i]);
-  free(tensors);
+void job_drop_outputs(const job *j) {
+  for (size_t i = 0; i < j->call.num_outputs; i++) {
+    kiln_tensor_release(j->outputs[i]);
+    j->outputs[i] = NULL;
+  }
+}
+
+static void forget_call(job *j) {
+  job_drop_outputs(j);
+  for (size_t i = 0; i < j->call.num_inputs; i++) kiln_tensor_release(j->inputs[i]);
+  void *lists[] = {j->inputs, j->outputs, j->types, j->shapes, j->donated, j->buckets};
+  for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) free(lists[i]);
+  j->call = (kiln_call){0};
+  j->donated = NULL;
+  j->buckets = NULL;
 }
 
 void job_close(job *j) {
   json_decref(j->report);
-  release_tensors(j->outputs, j->call.num_outputs);
-  release_tensors(j->inputs, j->call.num_inputs);
+  forget_call(j);
   kiln_executable_release(j->executable);
   kiln_program_release(j->program);
   kiln_context_release(j->context);
@@ -71,19 +108,26 @@ kiln_status job_compile(job *j, kiln_error *err) {
   return blame_cache(kiln_compile(j->program, &j->placement, &j->executable, err), err);
 }
 
-kiln_status job_prepare_call(job *j, bool make_up, kiln_error *err) {
+kiln_status job_prepare_call(job *j, missing_inputs missing, kiln_error *err) {
+  forget_call(j);
   size_t num_inputs = kiln_program_num_arguments(j->program);
   size_t num_outputs = kiln_program_num_results(j->program);
   j->inputs = calloc(num_inputs + 1, sizeof *j->inputs);
   j->outputs = calloc(num_outputs + 1, sizeof *j->outputs);
-  if (!j->inputs || !j->outputs) return FAIL_NO_MEMORY(err);
-  j->call = (kiln_call){sizeof j->call, j->inputs, num_inputs, j->outputs, num_outputs};
+  j->types = calloc(num_inputs + 1, sizeof *j->types);
+  j->shapes = calloc(j->options->shapes.count + 1, sizeof *j->shapes);
+  if (!j->inputs || !j->outputs || !j->types || !j->shapes) return FAIL_NO_MEMORY(err);
+  j->call =
+      (kiln_call){sizeof j->call, j->inputs, num_inputs, j->outputs, num_outputs, interruption()};
+  TRY(load_inputs(j, missing, err));
+  return settle_signature(j, err);
+}
 
-  TRY(load_inputs(j, make_up, err));
-  for (size_t i = 0; i < num_outputs; i++) {
-    kiln_type type = kiln_program_result(j->program, i)->type;
-    TRY(kiln_tensor_create(j->context, j->placement.device, type, NULL, &j->outputs[i], err));
-  }
+kiln_status job_prepare_timed_call(job *j, kiln_error *err) {
+  const options *o = j->options;
+  TRY(job_prepare_call(j, o->random || !o->inputs.count ? MAKE_UP_MISSING : REFUSE_MISSING, err));
+  if (!o->random && !o->inputs.count && j->call.num_inputs > 0)
+    fputs("kiln: no -i was given, so the inputs are random\n", stderr);
   return KILN_OK;
 }
 

@@ -5,6 +5,7 @@
 
 #include "cli/buffer.h"
 #include "cli/commands/commands.h"
+#include "cli/interrupt.h"
 
 enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_WRONG_CALL = 2 };
 
@@ -13,7 +14,8 @@ typedef struct operands {
   size_t most;
 } operands;
 
-#define PROGRAM_HELP "PROGRAM is a file of StableHLO text, or - for the standard input.\n"
+#define PROGRAM_HELP                                                                               \
+  "PROGRAM is a file of StableHLO, as text or bytecode, or - for the standard input.\n"
 static const operands nothing = {"", NULL, "", 0};
 static const operands program = {" PROGRAM", "a program", PROGRAM_HELP, 1};
 static const operands programs = {" PROGRAM...", "a program", PROGRAM_HELP, SIZE_MAX};
@@ -67,6 +69,9 @@ static const command commands[] = {
     {"inspect", INSPECT, &program, command_inspect,
      .summary = "List a program's arguments and results"},
     {"devices", PLAIN, &nothing, command_devices, .summary = "List the devices"},
+    {"flags", PLAIN, &nothing, command_flags, .summary = "List each flag's value, and what set it"},
+    {"rollout", ROLLOUT, &nothing, command_rollout,
+     .summary = "Say which path each device takes and why, or compare the two paths"},
     {"cache", .summary = "Look after the disk cache", .menu = &cache_menu},
     {0},
 };
@@ -160,7 +165,14 @@ int main(int argc, char **argv) {
   }
   signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes is then an error like a full disk */
   kiln_error err;
-  kiln_status status = dispatch(&main_menu, argv + 1, &err);
+  kiln_status status = interrupts_catch(&err);
+  if (status == KILN_OK) status = dispatch(&main_menu, argv + 1, &err);
+  bool was_interrupted = kiln_is_cancelled(interruption());
+  interrupts_release();
+  if (was_interrupted) {
+    fputs("kiln: interrupted\n", stderr);
+    return EXIT_INTERRUPTED;
+  }
   if ((fflush(stdout) != 0 || ferror(stdout)) && status == KILN_OK)
     status = FAIL_IO(&err, "cannot write the standard output: %s", strerror(errno));
   if (status == KILN_OK) return EXIT_OK;

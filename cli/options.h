@@ -23,12 +23,12 @@ typedef struct words {
 } words;
 
 typedef struct options {
-  words operands, inputs;
+  words operands, inputs, shapes, constants, donations, buckets;
   words flags; /* the library's, each as "--name=value" or "--name" */
-  const char *output, *device, *entry, *mode, *emit; /* NULL unless given */
-  bool random, interpret, json, help;
+  const char *output, *device, *entry, *emit, *layout, *compare; /* NULL unless given */
+  bool random, convert, interpret, json, help;
   uint64_t seed, repeat;
-  double seconds, max_idle_days;
+  double seconds, max_idle_days, tolerance;
 } options;
 
 /* `arguments` ends in NULL, and must outlive *out. Free that also after a failure. */
@@ -36,8 +36,8 @@ kiln_status options_parse(command_id command, char *const *arguments, options *o
                           kiln_error *err);
 void options_free(options *o);
 
-/* Whether the command line or $KILN_FLAGS may set this flag of the library. */
-bool options_mention(const options *o, const char *flag);
+/* Whether `text`, up to any '=', is `name`. In it '_' may stand for '-'. */
+bool option_is(const char *text, const char *name);
 
 /* Lists the command's options, then the library's flags. */
 void options_print_help(command_id command);

@@ -140,6 +140,7 @@ kiln_status command_cache_import(job *j, kiln_error *err) {
 
 kiln_status command_cache_explain(job *j, kiln_error *err) {
   TRY(job_read_program(j, j->options->operands.items[0], err));
+  TRY(job_prepare_call(j, ONLY_TYPES_OF_MISSING, err));
   bool is_hit;
   char *text;
   TRY(kiln_cache_explain(j->program, &j->placement, &is_hit, &text, err));

@@ -9,6 +9,9 @@ kiln_status command_compile(job *j, kiln_error *err);
 kiln_status command_check(job *j, kiln_error *err);
 kiln_status command_inspect(job *j, kiln_error *err);
 kiln_status command_devices(job *j, kiln_error *err);
+kiln_status command_flags(job *j, kiln_error *err);
+kiln_status command_rollout(job *j, kiln_error *err);
+kiln_status compare_paths(job *j, kiln_error *err);
 
 kiln_status command_cache_stats(job *j, kiln_error *err);
 kiln_status command_cache_list(job *j, kiln_error *err);

@@ -1,5 +1,6 @@
 /* Fills the cache with each program in turn, or prints a stage of their compilation. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "cli/buffer.h"
 #include "cli/clock.h"
@@ -8,6 +9,10 @@
 
 static kiln_status emit(job *j, const char *path, kiln_error *err) {
   TRY(job_read_program(j, path, err));
+  /* A program's text can be shown with the `?` left in. */
+  const options *o = j->options;
+  bool needs_types = strcmp(o->emit, "ir") != 0 || o->inputs.count || o->shapes.count;
+  if (needs_types) TRY(job_prepare_call(j, ONLY_TYPES_OF_MISSING, err));
   char *text;
   TRY(kiln_emit(j->program, &j->placement, NULL, j->options->emit, &text, err));
   fputs(text, stdout);
@@ -41,6 +46,7 @@ static kiln_status fill(job *j, size_t index, kiln_error *err) {
   int64_t start = now_ns();
   uint64_t reused_before = kiln_event_count(j->context, KILN_EVENT_KERNEL_HIT);
   TRY(job_read_program(j, path, err));
+  TRY(about(done.name, job_prepare_call(j, ONLY_TYPES_OF_MISSING, err), err));
   TRY(about(done.name, job_fill_cache(j, &done.info, err), err));
   done.ms = ms_since(start);
   done.kernels_reused = kiln_event_count(j->context, KILN_EVENT_KERNEL_HIT) - reused_before;

@@ -7,8 +7,10 @@ typedef const kiln_value_info *value_getter(const kiln_program *program, size_t 
 
 static json_t *report_value(const kiln_value_info *value) {
   json_t *shape = json_array();
-  for (int32_t axis = 0; axis < value->type.rank; axis++)
-    shape = report_append(shape, json_integer(value->type.dims[axis]));
+  for (int32_t axis = 0; axis < value->type.rank; axis++) {
+    int64_t size = value->type.dims[axis];
+    shape = report_append(shape, size == KILN_DYNAMIC ? json_null() : json_integer(size));
+  }
   json_t *entry = json_pack("{so ss so}", "name", report_text(value->name), "dtype",
                             kiln_dtype_name(value->type.dtype), "shape", shape);
   return value->alias < 0 ? entry : report_merge(entry, json_pack("{si}", "alias", value->alias));

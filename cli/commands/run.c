@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <string.h>
 
 #include "cli/clock.h"
 #include "cli/commands/commands.h"
@@ -32,34 +33,39 @@ static kiln_status run_interpreted(const job *j, run *out, kiln_error *err) {
   return KILN_OK;
 }
 
+typedef struct tally {
+  uint64_t of[KILN_EVENT_PJRT_FALLBACK + 1];
+} tally;
+
+static tally count_events(const kiln_context *context) {
+  tally t;
+  for (kiln_event_kind kind = 0; kind <= KILN_EVENT_PJRT_FALLBACK; kind++)
+    t.of[kind] = kiln_event_count(context, kind);
+  return t;
+}
+
 /* Only kiln_run follows the policy. It shows no executable, so the counters tell what it did. */
 static kiln_status run_by_policy(const job *j, run *out, kiln_error *err) {
-  static const struct route {
-    kiln_event_kind sign;
-    const char *path, *cache;
-  } routes[] = {{KILN_EVENT_FALLBACK, "interpreter", "none"},
-                {KILN_EVENT_MEMORY_HIT, "direct", "memory"},
-                {KILN_EVENT_DISK_HIT, "direct", "disk"},
-                {KILN_EVENT_COMPILE, "direct", "compiled"}};
-  enum { LAST = sizeof routes / sizeof *routes - 1 };
-  uint64_t before[LAST];
-  for (size_t i = 0; i < LAST; i++) before[i] = kiln_event_count(j->context, routes[i].sign);
+  tally before = count_events(j->context);
   int64_t start = now_ns();
   TRY(job_run(j, err));
   *out = (run){.run_us = us_since(start), .is_one_call = true};
-  size_t taken = 0;
-  while (taken < LAST && kiln_event_count(j->context, routes[taken].sign) == before[taken]) taken++;
+  tally after = count_events(j->context);
+#define HAPPENED(kind) (after.of[KILN_EVENT_##kind] != before.of[KILN_EVENT_##kind])
   out->info = (kiln_executable_info){.device = j->placement.device,
-                                     .mode = "launch",
-                                     .path = routes[taken].path,
-                                     .cache = routes[taken].cache};
+                                     .mode = kiln_mode_name(j->placement.mode),
+                                     .path = "interpreter",
+                                     .cache = "none"};
+  if (!HAPPENED(DIRECT_LAUNCH) && !HAPPENED(PJRT_LAUNCH)) return KILN_OK;
+  out->info.path = kiln_path_name(HAPPENED(PJRT_LAUNCH) ? KILN_PATH_PJRT : KILN_PATH_DIRECT);
+  out->info.cache = HAPPENED(MEMORY_HIT) ? "memory" : HAPPENED(DISK_HIT) ? "disk" : "compiled";
   return KILN_OK;
 }
 
 static kiln_status run_once(job *j, run *out, kiln_error *err) {
   if (j->options->interpret) return run_interpreted(j, out, err);
-  if (options_mention(j->options, "compile-policy")) return run_by_policy(j, out, err);
-  return run_compiled(j, out, err);
+  bool has_policy = strcmp(job_flag(j, "compile-policy").origin, "default") != 0;
+  return has_policy ? run_by_policy(j, out, err) : run_compiled(j, out, err);
 }
 
 static json_t *report_run(const kiln_context *context, const run *r) {
@@ -93,7 +99,7 @@ kiln_status command_run(job *j, kiln_error *err) {
   const options *o = j->options;
   TRY(job_read_program(j, o->operands.items[0], err));
   TRY(check_outputs(j, err));
-  TRY(job_prepare_call(j, o->random, err));
+  TRY(job_prepare_call(j, o->random ? MAKE_UP_MISSING : REFUSE_MISSING, err));
   for (uint64_t number = 1; number <= o->repeat; number++) {
     run r = {0};
     TRY(run_once(j, &r, err));
