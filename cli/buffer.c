@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { READ_SIZE = 1 << 16 };
 
@@ -33,9 +34,11 @@ const char *input_name(const char *path) {
 }
 
 static kiln_status read_stream(FILE *stream, buffer *out, kiln_error *err) {
-  enum { MOST_BYTES = INT32_MAX }; /* an endless stream must not take all the memory */
+  struct stat about_file;
+  bool is_huge = fstat(fileno(stream), &about_file) == 0 && about_file.st_size > UINT32_MAX;
   do {
-    if (out->size > MOST_BYTES) return FAIL(err, KILN_UNSUPPORTED, "it is larger than 2 GiB");
+    if (is_huge || out->size > UINT32_MAX)
+      return FAIL(err, KILN_UNSUPPORTED, "it is larger than the limit of 4 GiB");
     TRY(reserve(out, READ_SIZE, err));
     out->size += fread(out->data + out->size, 1, READ_SIZE, stream);
     if (ferror(stream)) return FAIL_IO(err, "%s", strerror(errno));

@@ -1,8 +1,10 @@
 #include "cli/job.h"
 
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/buffer.h"
 #include "cli/clock.h"
@@ -77,11 +79,18 @@ void job_close(job *j) {
   kiln_context_release(j->context);
 }
 
+/* A SavedModel is a folder. The library knows its main file, and says how to export from it. */
+static kiln_status read_source(const char *path, buffer *out, kiln_error *err) {
+  char inside[PATH_MAX];
+  snprintf(inside, sizeof inside, "%s/saved_model.pb", path);
+  return read_file(access(inside, F_OK) == 0 ? inside : path, out, err);
+}
+
 kiln_status job_read_program(job *j, const char *path, kiln_error *err) {
   kiln_program_release(j->program);
   j->program = NULL;
   buffer text = {0};
-  kiln_status status = read_file(path, &text, err);
+  kiln_status status = read_source(path, &text, err);
   if (status == KILN_OK) {
     kiln_program_options settings = {
         .struct_size = sizeof settings, .file_name = input_name(path), .entry = j->options->entry};

@@ -2,11 +2,13 @@
 #include "jit/cluster/cluster.h"
 #include "launcher/core/arguments.h"
 #include "launcher/host_functions.h"
+#include "launcher/parallel/replica.h"
 #include "launcher/pjrt/pjrt.h"
 #include "launcher/rollout/rollout.h"
 
 static kiln_status furnish(kiln_context *context, kiln_error *err) {
   TRY(cluster_flags_check(&context->flags.clustering, err));
+  TRY(lone_replica_open(context, err));
   TRY(host_functions_open(context, err));
   TRY(pjrt_open(context, err));
   TRY(rollout_open(context, err));

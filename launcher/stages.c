@@ -2,7 +2,9 @@
 
 #include "launcher/core/arguments.h"
 #include "launcher/core/interpreted.h"
+#include "launcher/custom/custom.h"
 #include "launcher/modes/modes.h"
+#include "launcher/parallel/parallel.h"
 #include "launcher/rollout/route.h"
 #include "launcher/shapes/shapes.h"
 
@@ -10,9 +12,8 @@ static const struct {
   stage_compiler *compile;
   stage_runner *run;
 } stages[] = {
-    [STAGE_SHAPES] = {shapes_compile, shapes_run},
-    [STAGE_LAYOUTS] = {layouts_compile, layouts_run},
-    [STAGE_MODES] = {modes_compile, modes_run},
+    [STAGE_SHAPES] = {shapes_compile, shapes_run},    [STAGE_CUSTOM] = {custom_compile, custom_run},
+    [STAGE_LAYOUTS] = {layouts_compile, layouts_run}, [STAGE_MODES] = {modes_compile, modes_run},
     [STAGE_ROUTE] = {route_compile, route_run},
 };
 
@@ -39,11 +40,18 @@ kiln_status stage_run(launch_stage from, const kiln_program *program,
   return stages[first_with_work(from, program, options)].run(program, options, call, err);
 }
 
+static kiln_status interpret_static(const kiln_program *program, const invocation *call,
+                                    kiln_error *err) {
+  kiln_device_id id = invocation_device(program->context, call)->info.id;
+  if (parallel_device_of(program->context, id)) return interpret_on(id, program, call, err);
+  return interpret_program(program, call, err);
+}
+
 kiln_status stage_interpret(const kiln_program *program, const invocation *call, kiln_error *err) {
-  if (program->is_static) return interpret_program(program, call, err);
+  if (program->is_static) return interpret_static(program, call, err);
   kiln_program *refined;
   TRY(program_for_inputs(program, call->inputs, &refined, err));
-  kiln_status status = interpret_program(refined, call, err);
+  kiln_status status = interpret_static(refined, call, err);
   kiln_program_release(refined);
   return status;
 }

@@ -1,13 +1,14 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-# A cmocka program built from NAME.c in the calling folder, and registered as FOLDER/NAME.
+# A cmocka program built from NAME.c in the calling folder, and registered by its path under tests/.
 function(kiln_test name)
   cmake_parse_arguments(TEST "" "" "SOURCES;USES" ${ARGN})
   get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
   add_executable(${folder}_${name} ${name}.c ${TEST_SOURCES})
   target_link_libraries(${folder}_${name} PRIVATE ${TEST_USES} PkgConfig::CMOCKA)
-  add_test(NAME ${folder}/${name} COMMAND ${folder}_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${folder}/${name} PROPERTIES
+  file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR}/tests ${CMAKE_CURRENT_SOURCE_DIR}/${name})
+  add_test(NAME ${path} COMMAND ${folder}_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${path} PROPERTIES
                        ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/${name}-cache)
 endfunction()
 

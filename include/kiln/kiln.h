@@ -14,9 +14,12 @@
 #ifndef KILN_KILN_H
 #define KILN_KILN_H
 
+#include "kiln/builder.h"
 #include "kiln/cache.h"
 #include "kiln/context.h"
+#include "kiln/custom.h"
 #include "kiln/events.h"
+#include "kiln/files.h"
 #include "kiln/host.h"
 #include "kiln/launch.h"
 #include "kiln/program.h"
@@ -25,5 +28,6 @@
 #include "kiln/status.h"
 #include "kiln/tensor.h"
 #include "kiln/types.h"
+#include "kiln/variables.h"
 
 #endif

@@ -40,10 +40,8 @@ static const char *advice_for(const char *target_name) {
   return "Register one with kiln_host_function_register";
 }
 
+/* Collectives always have a server, so this is a custom call. */
 static kiln_status refuse_extern(const ir_op *op, kiln_error *err) {
-  if (op->code != OP_CUSTOM_CALL)
-    return FAIL(err, KILN_UNSUPPORTED, "line %u: %s runs only on a parallel device",
-                op->location.line, op_name(op->code));
   const char *name = op->custom_call.target;
   return FAIL(err, KILN_UNSUPPORTED, "line %u: no host function serves the custom call @%.200s. %s",
               op->location.line, name, advice_for(name));

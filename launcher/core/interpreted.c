@@ -36,16 +36,9 @@ static kiln_status interpret_packed(const void *state, const invocation *call, k
   return status;
 }
 
-/* That of the call's first tensor, or else the default. Binding refuses any that are elsewhere. */
-static device *device_of_call(const kiln_context *context, const invocation *call) {
-  const kiln_tensor *first = call->num_inputs ? call->inputs[0] : NULL;
-  for (size_t i = 0; !first && i < call->num_outputs; i++) first = call->outputs[i];
-  return first && first->context == context ? first->device : context->manager.entries[0].device;
-}
-
 kiln_status interpret_program(const kiln_program *program, const invocation *call,
                               kiln_error *err) {
-  binding b = {.program = program, .device = device_of_call(program->context, call)};
+  binding b = {.program = program, .device = invocation_device(program->context, call)};
   if (!b.device->driver)
     return FAIL(err, KILN_UNSUPPORTED,
                 "the interpreter cannot reach tensors on %s: copy them to a CPU",

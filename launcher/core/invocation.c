@@ -68,6 +68,12 @@ kiln_status invocation_read(const kiln_program *program, const kiln_call *call, 
   return KILN_OK;
 }
 
+device *invocation_device(const kiln_context *context, const invocation *call) {
+  const kiln_tensor *first = call->num_inputs ? call->inputs[0] : NULL;
+  for (size_t i = 0; !first && i < call->num_outputs; i++) first = call->outputs[i];
+  return first && first->context == context ? first->device : context->manager.entries[0].device;
+}
+
 /* Packing */
 
 static bool needs_packing(const kiln_tensor *t) {

@@ -41,6 +41,9 @@ kiln_status invocation_read(const kiln_program *program, const kiln_call *call, 
 /* One with no tensors yet, that nothing cancels. */
 invocation invocation_plain(const kiln_context *context);
 
+/* That of the call's first tensor, or else the default. Binding refuses any that are elsewhere. */
+struct device *invocation_device(const kiln_context *context, const invocation *call);
+
 static inline kiln_status invocation_check_cancelled(const invocation *call, kiln_error *err) {
   if (!atomic_load_explicit(&call->cancellation->is_cancelled, memory_order_relaxed))
     return KILN_OK;
