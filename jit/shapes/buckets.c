@@ -33,14 +33,18 @@ static dimension *root_of(dimension *d) {
   return d;
 }
 
+static void join(dimension *root, dimension *other_root) {
+  if (root == other_root) return;
+  root->parent = other_root;
+  other_root->is_bucketed |= root->is_bucketed;
+}
+
 static void read_assertion(prologue *p, const ir_op *op) {
   if (strcmp(op->custom_call.target, "shape_assertion") != 0 || !op->num_operands) return;
   const ir_op *compare = p->equality[op->operands[0]->id];
   if (!compare) return;
   dimension *a = p->size_of[compare->operands[0]->id], *b = p->size_of[compare->operands[1]->id];
-  if (!a || !b || (a = root_of(a)) == (b = root_of(b))) return;
-  a->parent = b;
-  b->is_bucketed |= a->is_bucketed;
+  if (a && b) join(root_of(a), root_of(b));
 }
 
 static void read_call(prologue *p, const ir_op *op) {
