@@ -112,13 +112,17 @@ static kiln_status expect(checker *c, const expectation *e, const kiln_host_call
   return KILN_EXTERNAL;
 }
 
-/* What is no number is NaN, which no distance passes. */
+/* A number as MLIR writes it, where hexadecimal gives an f64's bits. Anything else is NaN, which no
+ * distance passes. */
 static double attribute(const kiln_host_call_info *call, const char *name, double otherwise) {
   const char *text = kiln_host_call_attribute(call, name);
   if (!text) return otherwise;
   char *end;
   double value = strtod(text, &end);
-  return end == text || *end ? NAN : value;
+  if (end == text) return NAN;
+  if (strncmp(text, "0x", 2) != 0 || !strchr(end, 'f')) return value;
+  uint64_t bits = strtoull(text, NULL, 16);
+  return kiln_element_get(KILN_F64, &bits, 0).real;
 }
 
 static kiln_status expect_eq(void *c, const kiln_host_call_info *call, kiln_error *err) {
