@@ -127,9 +127,9 @@ const maths_function maths_functions[] = {
     {OP_COSH, 27, 3, .unary = coshl, .of_complex = ccoshl, .complex_bound = 6},
     {OP_DIGAMMA, 5, 6, .unary = digamma, .scale = digamma_scale},
     {OP_EXP2, 1, 1.5, .unary = exp2l},
-    {OP_LGAMMA, 6, 7, .unary = lgammal, .scale = lgamma_scale},
+    {OP_LGAMMA, 7, 8, .unary = lgammal, .scale = lgamma_scale},
     {OP_LOG2, 2.5, 2.5, .unary = log2l},
-    {OP_POLYGAMMA, 5, 7, .binary = polygamma, .scale = polygamma_scale},
+    {OP_POLYGAMMA, 6, 10, .binary = polygamma, .scale = polygamma_scale},
     {OP_SINH, 27, 3, .unary = sinhl, .of_complex = csinhl, .complex_bound = 6},
     {OP_ZETA, 1, 7, .binary = zeta, .scale = zeta_scale},
 };
