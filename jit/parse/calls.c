@@ -124,7 +124,7 @@ void finish_check(parser *p, op_draft *draft) {
   if (operands.count != 2 || draft->results.count ||
       !written_types_agree(operands.items[0].type, operands.items[1].type))
     INVALID(p, draft->at, "%s compares two values of one type, and has no result", name);
-  if (strstr(name, "almost")) parse_default_number(p, draft, "tolerance", "1.0e-4");
+  if (strstr(name, "almost")) parse_default_number(p, draft, "tolerance", "1.000000e-04 : f64");
   if (strstr(name, "close")) {
     parse_default_number(p, draft, "max_ulp_difference", "1");
     parse_default_number(p, draft, "min_ulp_difference", "0");

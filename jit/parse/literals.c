@@ -176,21 +176,25 @@ void parse_resources(parser *p) {
   for (const char *c = "#-}"; *c; c++) scan_expect(p, *c);
 }
 
-void parse_resolve_resources(parser *p) {
+/* Constants that share a resource share its elements, so that many cannot each ask for a copy. */
+static void resolve_resource(parser *p, const pending_resource *use) {
   enum { ALIGNMENT_BYTES = 4 }; /* with which a resource starts */
-  for (size_t i = 0; i < p->pending_resources.count; i++) {
-    ir_op *op = p->pending_resources.items[i].op;
-    symbol *resource = p->pending_resources.items[i].resource;
-    kiln_type type = op->results[0].type;
-    if (!resource->text) refuse_elided(p, p->pending_resources.items[i].at);
-    /* Constants that share a resource share its elements, or many could each ask for a copy. */
-    if (resource->first_user && resource->first_user->results[0].type.dtype == type.dtype &&
-        type_bytes(resource->first_user->results[0].type) == type_bytes(type)) {
-      op->constant = resource->first_user->constant;
-      continue;
-    }
+  symbol *resource = use->resource;
+  kiln_type type = use->op->results[0].type;
+  if (!resource->text) refuse_elided(p, use->at);
+  if (!resource->first_user) {
     p->cursor = resource->text;
-    op->constant = parse_blob(p, type, ALIGNMENT_BYTES);
-    resource->first_user = op;
+    use->op->constant = parse_blob(p, type, ALIGNMENT_BYTES);
+    resource->first_user = use->op;
   }
+  kiln_type first = resource->first_user->results[0].type;
+  if (first.dtype != type.dtype || type_elements(first) != type_elements(type))
+    UNSUPPORTED(p, use->at, "one resource cannot be both %s and %s", type_name(first).text,
+                type_name(type).text);
+  use->op->constant = resource->first_user->constant;
+}
+
+void parse_resolve_resources(parser *p) {
+  for (size_t i = 0; i < p->pending_resources.count; i++)
+    resolve_resource(p, &p->pending_resources.items[i]);
 }

@@ -248,6 +248,14 @@ TEST(constants_are_read_in_every_spelling) {
   bytes_free(&literal);
 }
 
+TEST(a_resource_has_one_size) {
+  assert_refused(try_text("func.func @main() { stablehlo.constant dense_resource<r> : tensor<1xi8>"
+                          "  stablehlo.constant dense_resource<r> : tensor<9xi8> return }"
+                          "{-# dialect_resources: { builtin: { r: \"0x0100000007\" } } #-}",
+                          &err),
+                 KILN_UNSUPPORTED, "cannot be both i8[1] and i8[9]");
+}
+
 TEST(decimals_round_as_the_c_library_has_it) {
   enum { COUNT = 50000 };
   static double expected[COUNT];
@@ -389,6 +397,7 @@ int main(void) {
       cmocka_unit_test(effects_externs_and_dynamism_are_seen_through_regions_and_calls),
       cmocka_unit_test(the_entry_is_main_or_the_only_public_function),
       cmocka_unit_test(constants_are_read_in_every_spelling),
+      cmocka_unit_test(a_resource_has_one_size),
       cmocka_unit_test(decimals_round_as_the_c_library_has_it),
       cmocka_unit_test(depth_and_inlined_size_are_bounded),
       cmocka_unit_test(a_short_text_cannot_ask_for_huge_tuples),

@@ -137,7 +137,7 @@ module attributes {mhlo.num_partitions = 2 : i32, mhlo.num_replicas = 4 : i32} {
     %6 = "stablehlo.collective_broadcast"(%x) <{replica_groups = dense<[[0, 1], [3, 2]]> : tensor<2x2xi64>}> : (tensor<2x3xf32>) -> tensor<2x3xf32>
     %7 = "stablehlo.collective_permute"(%x) <{source_target_pairs = dense<[[0, 1]]> : tensor<1x2xi64>, channel_handle = #stablehlo.channel_handle<handle = 3, type = 1>}> : (tensor<2x3xf32>) -> tensor<2x3xf32>
     %8 = stablehlo.custom_call @"my target"(%x) {backend_config = "a\00\FF\"", called_computations = [@main], has_side_effect = true, note = "n"} : (tensor<2x3xf32>) -> tensor<2x3xf32>
-    %9 = stablehlo.custom_call @typed(%x) {api_version = 4 : i32, backend_config = {flag, rate = 0.5 : f32, uplo = 76 : ui8}} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+    %9 = stablehlo.custom_call @typed(%x) {api_version = 4 : i32, backend_config = {flag, rate = 5.000000e-01 : f32, uplo = 76 : ui8}} : (tensor<2x3xf32>) -> tensor<2x3xf32>
     %10 = stablehlo.custom_call @laid_out(%x) {mhlo.backend_config = {}, operand_layouts = [dense<[0, 1]> : tensor<2xindex>], result_layouts = [dense<[1, 0]> : tensor<2xindex>]} : (tensor<2x3xf32>) -> tensor<2x3xf32>
     return
   }

@@ -33,7 +33,7 @@ func.func @annotations(%x: tensor<2x3xf32>) -> (tensor<2x3xf32>) {
   %0 = sdy.propagation_barrier %x allowed_direction=NONE : tensor<2x3xf32>
   sdy.sharding_group %0 group_id=1 : tensor<2x3xf32>
   %1 = tensor.cast %0 : tensor<2x3xf32> to tensor<?x3xf32, #stablehlo.bounds<4, ?>>
-  %2 = stablehlo.custom_call @annotate_device_placement(%1) {has_side_effect = true} : (tensor<?x3xf32>) -> tensor<2x3xf32>
+  %2 = stablehlo.custom_call @annotate_device_placement(%1) {has_side_effect = true} : (tensor<?x3xf32, #stablehlo.bounds<4, ?>>) -> tensor<2x3xf32>
   %r = sdy.manual_computation(%2) in_shardings=[<@one, [{"x"}, {}]>] out_shardings=[<@one, [{"x"}, {}]>] manual_axes={"x"} (%y: tensor<2x3xf32>) {
     %3 = sdy.named_computation<"f">(%y) (%z: tensor<2x3xf32>) {
       %4 = stablehlo.exponential %z {result_accuracy = #stablehlo.result_accuracy<ulps = 2, mode = #stablehlo.result_accuracy_mode<TOLERANCE>>} : tensor<2x3xf32>
@@ -51,7 +51,7 @@ func.func @annotations.plain(%x: tensor<2x3xf32>) -> (tensor<2x3xf32>) {
 func.func @asynchrony(%x: tensor<2x3xf32>) -> (tensor<2x3xf32>) {
   %f = "stablehlo.async_start"(%x) ({
   ^bb0(%y: tensor<2x3xf32>):
-    %0 = "stablehlo.cross-replica-sum"(%y) {replica_groups = #stablehlo.replica_group_mesh_axes<mesh = @grid, axes = [#stablehlo.axis_ref<name = "x">]>} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+    %0 = "stablehlo.cross-replica-sum"(%y) {replica_groups = dense<[[5, 2], [4, 1], [3, 0]]> : tensor<3x2xi64>} : (tensor<2x3xf32>) -> tensor<2x3xf32>
     stablehlo.return %0 : tensor<2x3xf32>
   }) : (tensor<2x3xf32>) -> !stablehlo.future<tensor<2x3xf32>>
   %r = "stablehlo.async_done"(%f) : (!stablehlo.future<tensor<2x3xf32>>) -> tensor<2x3xf32>
@@ -63,6 +63,15 @@ func.func @asynchrony.plain(%x: tensor<2x3xf32>) -> (tensor<2x3xf32>) {
     %sum = stablehlo.add %a, %b : tensor<f32>
     stablehlo.return %sum : tensor<f32>
   }) {replica_groups = dense<[[5, 2], [4, 1], [3, 0]]> : tensor<3x2xi64>} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  return %r : tensor<2x3xf32>
+}
+
+func.func @axes(%x: tensor<2x3xf32>) -> (tensor<2x3xf32>) {
+  %r = "stablehlo.collective_broadcast"(%x) {replica_groups = #stablehlo.replica_group_mesh_axes<mesh = @grid, axes = [#stablehlo.axis_ref<name = "x">]>} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  return %r : tensor<2x3xf32>
+}
+func.func @axes.plain(%x: tensor<2x3xf32>) -> (tensor<2x3xf32>) {
+  %r = "stablehlo.collective_broadcast"(%x) {replica_groups = dense<[[5, 2], [4, 1], [3, 0]]> : tensor<3x2xi64>} : (tensor<2x3xf32>) -> tensor<2x3xf32>
   return %r : tensor<2x3xf32>
 }
 
@@ -128,7 +137,7 @@ func.func @checks(%s: tensor<f32>) -> () {
 }
 func.func @checks.plain(%s: tensor<f32>) -> () {
   %0 = stablehlo.constant dense<2.0> : tensor<f32>
-  stablehlo.custom_call @check.expect_almost_eq(%s, %0) {has_side_effect = true, tolerance = 1.0e-4} : (tensor<f32>, tensor<f32>) -> ()
+  stablehlo.custom_call @check.expect_almost_eq(%s, %0) {has_side_effect = true, tolerance = 1.000000e-04 : f64} : (tensor<f32>, tensor<f32>) -> ()
   %1 = stablehlo.constant dense<2.0> : tensor<f32>
   stablehlo.custom_call @check.expect_almost_eq(%s, %1) {has_side_effect = true, tolerance = 0.5 : f64} : (tensor<f32>, tensor<f32>) -> ()
   stablehlo.custom_call @check.expect_close(%s, %s) {has_side_effect = true, min_ulp_difference = 0, max_ulp_difference = 4} : (tensor<f32>, tensor<f32>) -> ()
