@@ -32,6 +32,7 @@ struct kiln_program {
   kiln_value_info *values; /* the arguments, then the results */
   bool is_static;          /* or else it must be refined before it can run */
   bool has_externs;
+  atomic_bool is_one_cluster[NUM_MODES]; /* set once a cut has shown that, for any device */
   refcount holders;
   program_body body;
 };
