@@ -99,21 +99,25 @@ typedef struct worker {
   pthread_t thread;
 } worker;
 
+static void take_files(suite *s, checker *c) {
+  for (size_t i; (i = s->next++) < s->num_files;)
+    finish_file(s, &s->files[i], check_file(c, s->files[i].path));
+}
+
 static void *work(void *state) {
   worker *w = state;
-  suite *s = w->suite;
-  for (size_t i; (i = s->next++) < s->num_files;)
-    finish_file(s, &s->files[i], check_file(&w->checker, s->files[i].path));
+  take_files(w->suite, &w->checker);
   return NULL;
 }
 
 /* The first worker is the calling thread, which takes on the share of any that cannot start. */
-static void run_workers(worker *workers, size_t count) {
+static void run_workers(suite *s, worker *workers, size_t count) {
+  for (size_t i = 0; i < count; i++) workers[i].suite = s;
   size_t started = 1;
   while (started < count &&
          !pthread_create(&workers[started].thread, NULL, work, &workers[started]))
     started++;
-  work(&workers[0]);
+  take_files(s, &workers[0].checker);
   for (size_t i = 1; i < started; i++) pthread_join(workers[i].thread, NULL);
 }
 
@@ -123,11 +127,9 @@ static kiln_status run_suite(suite *s, size_t count, kiln_error *err) {
   if (!workers) return FAIL_NO_MEMORY(err);
   kiln_status status = KILN_OK;
   size_t opened = 0;
-  for (; status == KILN_OK && opened < count; opened++) {
-    workers[opened].suite = s;
+  for (; status == KILN_OK && opened < count; opened++)
     status = checker_open(s->options, &workers[opened].checker, err);
-  }
-  if (status == KILN_OK) run_workers(workers, count);
+  if (status == KILN_OK) run_workers(s, workers, count);
   for (size_t i = 0; i < opened; i++) job_close(&workers[i].checker.job);
   free(workers);
   return status;

@@ -83,8 +83,9 @@ static kiln_status run_grid(const checker *c, grid *g, const char *names,
 
 static kiln_status run_parallel(void *c, const kiln_host_call_info *op, kiln_error *err) {
   const char *names = kiln_host_call_attribute(op, "programs");
-  if (!names || !strchr(names, '@')) return FAIL(err, KILN_EXTERNAL, "it names no programs");
-  size_t count = count_names(names, strlen(names)), arrays = op->num_operands + op->num_results;
+  size_t count = names ? count_names(names, strlen(names)) : 0;
+  if (!count) return FAIL(err, KILN_EXTERNAL, "it names no programs");
+  size_t arrays = op->num_operands + op->num_results;
   grid g = {count,
             .columns = count_names(names, strcspn(names, "]")),
             .programs = calloc(count, sizeof *g.programs),
