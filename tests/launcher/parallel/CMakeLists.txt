@@ -5,4 +5,4 @@ kiln_test(collectives USES test_fixture test_replicas kiln_launcher)
 kiln_test(launches USES test_fixture test_replicas kiln_launcher test_allocations)
 
 # A broken rendezvous hangs.
-set_tests_properties(parallel/collectives parallel/launches PROPERTIES TIMEOUT 300)
+set_tests_properties(launcher/parallel/collectives launcher/parallel/launches PROPERTIES TIMEOUT 300)

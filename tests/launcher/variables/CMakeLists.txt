@@ -8,4 +8,4 @@ target_compile_definitions(variables_runs PRIVATE PJRT_SPY="$<TARGET_FILE:pjrt_s
 target_link_libraries(variables_runs PRIVATE pjrt_spy)
 
 # A wrong order of locks hangs.
-set_tests_properties(variables/runs PROPERTIES TIMEOUT 300)
+set_tests_properties(launcher/variables/runs PROPERTIES TIMEOUT 300)
