@@ -136,6 +136,9 @@ static kiln_status load_by_name(loader *l, size_t count, kiln_error *err) {
     TRY(load_member(l, member, i, err));
     taken++;
   }
+  if (!taken && member_named(l->file, "arr_0") != NO_MEMBER)
+    return FAIL_IO(err, "its members go by position, but arr_%zu is missing",
+                   first_missing_position(l->file));
   if (!taken)
     return FAIL_IO(
         err,

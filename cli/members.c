@@ -29,6 +29,14 @@ bool order_by_position(const kiln_array_file *file, size_t *order) {
   return true;
 }
 
+size_t first_missing_position(const kiln_array_file *file) {
+  for (size_t position = 0;; position++) {
+    char name[32];
+    snprintf(name, sizeof name, "arr_%zu", position);
+    if (member_named(file, name) == NO_MEMBER) return position;
+  }
+}
+
 static bool have_same_words(const char *a, const char *b) {
   static const char punctuation[] = "[]'\"./ ";
   for (;;) {

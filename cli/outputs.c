@@ -24,6 +24,9 @@ static kiln_status save(const job *j, const char *path, kiln_error *err) {
                            ? kiln_arrays_write(STDOUT_FILENO, results, count, err)
                            : kiln_arrays_save(path, results, count, err);
   free(results);
+  if (status != KILN_OK)
+    describe_failure(err, "cannot write %s: %s",
+                     is_standard_stream(path) ? "the standard output" : path, err->message);
   return status;
 }
 

@@ -70,7 +70,7 @@ def test_no_command_prints_the_usage(kiln):
         ("run axpy.mlir --seed -1", "whole number, not '-1'"),
         ("run axpy.mlir --seed 18446744073709551616", "whole number"),
         ("run axpy.mlir --repeat 0", "1 or more"),
-        ("run axpy.mlir --mode eager", "takes launch, not 'eager'"),
+        ("run axpy.mlir --mode eager", "takes launch|on_demand|auto_jit, not 'eager'"),
         ("run axpy.mlir --device cpu:99", "99"),
         ("run axpy.mlir --device 'c p u'", "c p u"),
         ("run axpy.mlir --entry absent", "absent"),
@@ -180,14 +180,14 @@ BAD_ARRAYS = {
     "terabytes": (npy_of(shape=(2**40,)), "but 8 follow"),
     "rank": (npy_of(shape=(1,) * 33), "more than 32 dimensions"),
     "no type": (npy_of(descr="''"), "'' is not supported"),
-    "complex": (saved(np.save, VALUES.astype("<c8")), "'<c8' is not supported"),
-    "objects": (saved(np.save, VALUES.astype(object)), "'|O' is not supported"),
+    "dates": (saved(np.save, VALUES.astype("<M8[s]")), "'<M8[s]'"),
+    "objects": (saved(np.save, VALUES.astype(object)), "Python objects"),
     "structured": (saved(np.save, np.zeros(2, "i4,f4")), "structured"),
     "short archive": (saved(np.savez, VALUES)[:-30], "truncated or damaged"),
     "checksum": (saved(np.savez, VALUES).replace(VALUES.tobytes(), b"\1" * 8), "CRC"),
     "named member": (saved(np.savez, x=VALUES), "numpy.savez(file, *arrays)"),
-    "gap": (saved(np.savez, arr_0=VALUES, arr_2=VALUES), "arr_1.npy: no such member"),
-    "bad member": (saved(np.savez, VALUES.astype("<f2")), "arr_0.npy: the element type '<f2'"),
+    "gap": (saved(np.savez, arr_0=VALUES, arr_2=VALUES), "arr_1 is missing"),
+    "bad member": (saved(np.savez, VALUES.astype("U3")), "arr_0.npy: "),
 }
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-COMMANDS = ["run", "bench", "compile", "inspect", "devices"]
+COMMANDS = ["run", "bench", "compile", "check", "inspect", "devices", "flags", "rollout"]
+PAGES = ["cli.md", "cache.md", "flags.md", "rollout.md"]
 CACHE_COMMANDS = ["stats", "list", "verify", "prune", "clear", "explain", "export", "import"]
 AXPY = ["axpy.mlir", "-i", "2", "-i", "[1, 2, 3]", "-i", "[0.5, 0.25, -7]"]
 PRINTED = "arr_0: f32[3] sum\n[2.5, 4.25, -1]\n"
@@ -32,7 +33,7 @@ def test_help_lists_each_option_once_and_the_manual_has_them_all(kiln, root, com
     options = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", text, re.MULTILINE)
     assert {"--json", "--threads", "--target"} <= set(options)
     assert len(options) == len(set(options))
-    manual = "".join((root / "docs" / page).read_text() for page in ("cli.md", "cache.md"))
+    manual = "".join((root / "docs" / page).read_text() for page in PAGES)
     assert [option for option in options if f"`{option}" not in manual] == []
 
 

@@ -11,7 +11,9 @@ X, Y = np.float32([1, 2, 3]), np.float32([10, 20, 30])
 def write_identity(*types, names=None):
     names = names or [f"a{i}" for i in range(len(types))]
     tensors = ", ".join(f"tensor<{t}>" for t in types)
-    arguments = (f'%{i}: tensor<{t}> loc("{n}")' for i, (t, n) in enumerate(zip(types, names, strict=True)))
+    arguments = (
+        f'%{i}: tensor<{t}> loc("{n}")' for i, (t, n) in enumerate(zip(types, names, strict=True))
+    )
     values = ", ".join(f"%{i}" for i in range(len(types)))
     Path("id.mlir").write_text(
         f"func.func @main({', '.join(arguments)}) -> ({tensors}) {{ return {values} : {tensors} }}"
@@ -41,7 +43,10 @@ def test_a_wide_array_is_refused_with_its_cause_unless_it_is_to_be_converted(kil
     assert "64-bit" in message
     assert "--convert" in message
     floats, integers = results(program, "-i", "in.npz", "--convert")
-    assert (floats.tobytes(), integers.tolist()) == (np.float32([0.1, 2]).tobytes(), [-7, 2**31 - 1])
+    assert (floats.tobytes(), integers.tolist()) == (
+        np.float32([0.1, 2]).tobytes(),
+        [-7, 2**31 - 1],
+    )
 
 
 @pytest.mark.parametrize(
@@ -70,10 +75,14 @@ def test_converting_loses_no_integer_fraction_or_imaginary_part(kiln, array, to,
     ],
 )
 def test_literals_of_every_kind_print_as_they_were_typed(kiln, element, literal):
-    assert kiln("run", write_identity(f"3x{element}"), "-i", literal).stdout.splitlines()[1] == literal
+    assert (
+        kiln("run", write_identity(f"3x{element}"), "-i", literal).stdout.splitlines()[1] == literal
+    )
 
 
-@pytest.mark.parametrize(("element", "literal"), [("i4", "8"), ("f16", "1e6"), ("complex<f32>", "1+2")])
+@pytest.mark.parametrize(
+    ("element", "literal"), [("i4", "8"), ("f16", "1e6"), ("1xcomplex<f32>", "[1+2]")]
+)
 def test_a_literal_must_fit_its_type(kiln, element, literal):
     done = kiln("run", write_identity(element), "-i", literal, status=2)
     assert done.stdout == ""

@@ -23,13 +23,19 @@ def test_flags_shows_each_value_and_what_set_it(report, kiln, monkeypatch):
     assert found["threads"] == ("2", "command line")
     assert found["min-cluster-size"] == ("3", "command line")
     assert found["target"] == ("host", "default")
-    assert ["pjrt-allow", "flag", "file", "cpu@25"] in map(str.split, kiln("flags").stdout.splitlines())
+    assert ["pjrt-allow", "flag", "file", "cpu@25"] in map(
+        str.split, kiln("flags").stdout.splitlines()
+    )
     assert report("run", "axpy.mlir", *INPUTS)["mode"] == "auto_jit"
 
 
 @pytest.mark.parametrize(
     ("word", "meant"),
-    [("--pjrt-alow=CPU", "--pjrt-allow"), ("--devcie=cpu:0", "--device"), ("--mode=autojit", "auto_jit")],
+    [
+        ("--pjrt-alow=CPU", "--pjrt-allow"),
+        ("--devcie=cpu:0", "--device"),
+        ("--mode=autojit", "auto_jit"),
+    ],
 )
 def test_a_slip_gets_a_suggestion(kiln, word, meant):
     assert f"did you mean {meant}?" in kiln("run", "axpy.mlir", word, status=2).stderr
@@ -37,11 +43,16 @@ def test_a_slip_gets_a_suggestion(kiln, word, meant):
 
 def test_rollout_gives_each_decision_and_its_reason(report):
     flags = ["--cpu-device-count=2", "--pjrt-allow-auto-jit=cpu", "--pjrt-deny=CPU:1"]
-    assert [(d["device_id"], d["mode"], d["path"], d["reason"]) for d in report("rollout", *flags)] == [
+    assert [
+        (d["device_id"], d["mode"], d["path"], d["reason"]) for d in report("rollout", *flags)
+    ] == [
         (0, "launch", "direct", "no allow-list has it"),
         (0, "on_demand", "direct", "no allow-list has it"),
         (0, "auto_jit", "pjrt", "--pjrt-allow-auto-jit has cpu"),
-        *[(1, mode, "direct", "--pjrt-deny has CPU:1") for mode in ("launch", "on_demand", "auto_jit")],
+        *[
+            (1, mode, "direct", "--pjrt-deny has CPU:1")
+            for mode in ("launch", "on_demand", "auto_jit")
+        ],
     ]
 
 
@@ -52,7 +63,9 @@ def test_run_takes_the_mode_and_the_path_and_counts_its_launches(report, results
     assert results(*arguments, "--donate", "y")[0].tolist() == [12, 14, 16]
     found = report("run", *arguments)
     assert (found["mode"], found["path"]) == (mode, path)
-    assert found["events"][f"{path}_launch"] == found["clusters"] == (3 if mode == "on_demand" else 1)
+    assert (
+        found["events"][f"{path}_launch"] == found["clusters"] == (3 if mode == "on_demand" else 1)
+    )
 
 
 @pytest.mark.parametrize("mode", ["launch", "auto_jit"])
@@ -63,7 +76,9 @@ def test_compile_fills_the_cache_for_the_mode_and_the_path(kiln, report, mode):
     assert report("cache", "explain", "axpy.mlir", *flags)["hit"]
     found = report("run", "axpy.mlir", *INPUTS, *flags, "--require-cached")
     assert (found["path"], found["cache"]) == ("pjrt", "disk")
-    assert "the path was pjrt, now direct" in kiln("cache", "explain", "axpy.mlir", *flags[:-1]).stdout
+    assert (
+        "the path was pjrt, now direct" in kiln("cache", "explain", "axpy.mlir", *flags[:-1]).stdout
+    )
 
 
 def test_compare_runs_both_paths(report):
@@ -88,12 +103,26 @@ func.func @main(%x: tensor<f32>) -> tensor<f32> {
 """
 
 
-@pytest.mark.parametrize("way", ["--mode=launch", "--mode=auto_jit", "--pjrt-allow=CPU", "--interpret"])
+@pytest.mark.parametrize(
+    "way", ["--mode=launch", "--mode=auto_jit", "--pjrt-allow=CPU", "--interpret"]
+)
 def test_ctrl_c_ends_an_endless_loop_cleanly(kiln_path, way):
     os.mkfifo("endless.mlir")
-    command = [kiln_path, "run", "endless.mlir", "-i", "1", "-o", "out.npz", "--trace=trace.json", way]
+    command = [
+        kiln_path,
+        "run",
+        "endless.mlir",
+        "-i",
+        "1",
+        "-o",
+        "out.npz",
+        "--trace=trace.json",
+        way,
+    ]
     with subprocess.Popen(
-        command, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        command,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         Path("endless.mlir").write_text(ENDLESS)  # so it has begun to catch the signal
         time.sleep(0.3)

@@ -32,7 +32,9 @@ def test_the_script_trains_such_a_model(kiln, root, tmp_path):
 
 
 def test_a_staged_rollout_only_adds_jobs_and_loses_no_step(kiln_path):
-    *stages, counter = subprocess.check_output([kiln_path.parent / "examples" / "rollout"], text=True).splitlines()
+    *stages, counter = subprocess.check_output(
+        [kiln_path.parent / "examples" / "rollout"], text=True
+    ).splitlines()
     fleets = [line.split()[1] for line in stages]
     members = [{job for job, mark in enumerate(fleet) if mark == "2"} for fleet in fleets[:4]]
     assert set() == members[0] <= members[1] < members[2] < members[3] == set(range(20))

@@ -22,7 +22,9 @@ func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> {
 
 
 def artifact(text, version=None):
-    return stablehlo.serialize_portable_artifact_str(text, version or stablehlo.get_current_version())
+    return stablehlo.serialize_portable_artifact_str(
+        text, version or stablehlo.get_current_version()
+    )
 
 
 @pytest.fixture
@@ -90,7 +92,9 @@ def test_the_container_says_which_platform_is_the_cpu(run, platforms):
     assert run(data, np.float32(10)) == [11]
 
 
-def test_conformance_programs_fare_alike_as_artifacts_of_old_and_new_versions(root, full, kiln_path, saved):
+def test_conformance_programs_fare_alike_as_artifacts_of_old_and_new_versions(
+    root, full, kiln_path, saved
+):
     folder = root.parent / "shared" / "conformance" / "programs"
     if not folder.is_dir():
         pytest.skip(f"{folder} is absent")
@@ -103,9 +107,12 @@ def test_conformance_programs_fare_alike_as_artifacts_of_old_and_new_versions(ro
         except ValueError:  # it uses something newer than that version
             data = artifact(path.read_text())
         artifacts.append(saved(data, path.name))
+
     def verdicts(paths):
         command = [kiln_path, "check", "--interpret", "--json", *paths]
-        cases = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)["cases"]
+        cases = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)[
+            "cases"
+        ]
         return {Path(case["file"]).name: (case["verdict"], case["checks"]) for case in cases}
 
     expected = verdicts(texts)

@@ -47,11 +47,18 @@ def test_an_array_goes_through_kiln_with_no_copy(kiln_path, view, dtype):
     rename_capsule(capsule, USED)
 
     read = np.empty(array.shape, dtype)
-    assert library.kiln_tensor_read(tensor, c_void_p(read.ctypes.data), c_size_t(read.nbytes), None) == 0
+    assert (
+        library.kiln_tensor_read(tensor, c_void_p(read.ctypes.data), c_size_t(read.nbytes), None)
+        == 0
+    )
     np.testing.assert_array_equal(read, array)
 
     assert library.kiln_tensor_to_dlpack(tensor, byref(managed), None) == 0
     library.kiln_tensor_release(tensor)
     library.kiln_context_release(context)
     back = np.from_dlpack(Exported(managed))
-    assert (back.dtype, back.strides, back.ctypes.data) == (array.dtype, array.strides, array.ctypes.data)
+    assert (back.dtype, back.strides, back.ctypes.data) == (
+        array.dtype,
+        array.strides,
+        array.ctypes.data,
+    )
