@@ -63,6 +63,14 @@ static void walk_custom_call(demand *d, const ir_op *op) {
   }
 }
 
+/* JAX checks an index against an entry of the whole shape. To see that padding does not change that
+ * entry, it must be evaluated. */
+static bool may_pick_a_size(const ir_op *op) {
+  if (op->code != OP_GATHER && op->code != OP_SLICE) return false;
+  kiln_type list = op->operands[0]->type;
+  return list.rank == 1 && dtype_is_integer(list.dtype) && is_known_size(list);
+}
+
 static void want_operands(demand *d, const ir_op *op) {
   switch (op->code) {
   case OP_CALL: walk_call(d, op); break;
@@ -74,6 +82,7 @@ static void want_operands(demand *d, const ir_op *op) {
     if (!d->refiner->request->keeps_structure) want(d, op->operands[0]);
     break;
   default:
+    if (d->refiner->request->keeps_structure && may_pick_a_size(op)) want(d, op->results);
     for (int i = 0; i < op->num_results; i++)
       if (is_wanted(d->refiner, &op->results[i])) want_operands_from(d, op, 0);
   }

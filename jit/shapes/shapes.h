@@ -11,7 +11,7 @@ typedef struct refine_request {
 
   bool is_partial;       /* leave what cannot be resolved yet, rather than refuse it */
   bool skips_assertions; /* shape assertions are dropped unchecked */
-  bool keeps_structure;  /* all sizes give the same ops in the same order: no branch is pruned */
+  bool keeps_structure;  /* for ir_check_padding: all sizes give the same ops in the same order */
 } refine_request;
 
 /* Evaluates what shapes and branches depend on, makes dynamic ops static, checks shape assertions
