@@ -97,48 +97,45 @@ static kiln_status find_root(const exchange *x, int *out, kiln_error *err) {
 
 /* Reducing */
 
-/* Combines `width` elements from `first` on, in each of `rows` rows. */
-static kiln_status combine(const exchange *x, int64_t rows, int64_t first, int64_t width,
-                           char *result, kiln_error *err) {
-  int members = x->visit->group.count;
-  combination c = {x->program, x->visit->op, x->from.dtype,
-                   members,    rows,         type_elements(x->from) / rows,
-                   first,      width};
-  int64_t skipped = 0;
-  if (rows == 1) { /* then one program serves every member */
-    skipped = first * (int64_t)kiln_dtype_size(c.dtype);
-    c.first_column = 0;
-    c.columns = width;
-  }
-  const void *operands[MAX_PROCESSES];
-  for (int member = 0; member < members; member++)
-    operands[member] = operand_of(x, member) + skipped;
-  return combiner_run(&c, x->replica->interprets, operands, result, err);
-}
-
-static kiln_status combine_all(const exchange *x, kiln_error *err) {
-  return combine(x, 1, 0, type_elements(x->to), x->result, err);
-}
-
 /* Each member combines a share, and hands it to the others. */
-static kiln_status all_reduce(const exchange *x, kiln_error *err) {
-  if (type_bytes(x->to) < SHARED_REDUCTION_BYTES) return combine_all(x, err);
-  const process_group *group = &x->visit->group;
-  int64_t count = type_elements(x->to), size = (int64_t)kiln_dtype_size(x->to.dtype);
-  int64_t share = round_up(ceil_div(count, group->count), CACHE_LINE);
-  int64_t first = min64(group->own * share, count), width = min64(share, count - first);
-  TRY(combine(x, 1, first, width, x->result + first * size, err));
-  for (int member = 0; member < group->count; member++)
-    if (member != group->own)
-      memcpy(buffer_of(x, member, x->visit->op->num_operands + x->index) + first * size,
-             x->result + first * size, width * size);
-  return KILN_OK;
+static bool is_shared_out(const exchange *x) {
+  return x->visit->op->code == OP_ALL_REDUCE && type_bytes(x->to) >= SHARED_REDUCTION_BYTES;
 }
 
-static kiln_status reduce_scatter(const exchange *x, kiln_error *err) {
-  int64_t dim = x->visit->op->collective.dim, width = count_between(x->to, dim, x->to.rank);
-  return combine(x, count_between(x->to, 0, dim), x->visit->group.own * width, width, x->result,
-                 err);
+/* What this member combines, once `*skipped` elements of each operand are passed over. */
+static combination own_combination(const exchange *x, int64_t *skipped) {
+  const ir_op *op = x->visit->op;
+  const process_group *group = &x->visit->group;
+  int64_t count = type_elements(x->from), rows = 1, first = 0, width = count;
+  if (op->code == OP_REDUCE_SCATTER) {
+    rows = count_between(x->to, 0, op->collective.dim);
+    width = count / rows / group->count;
+    first = group->own * width;
+  } else if (is_shared_out(x)) {
+    int64_t share = round_up(ceil_div(count, group->count), CACHE_LINE);
+    first = min64(group->own * share, count);
+    width = min64(share, count - first);
+  }
+  /* A single row is entered at the share, so that one program serves every member. */
+  *skipped = rows == 1 ? first : 0;
+  return (combination){x->program,       op,   x->from.dtype,
+                       group->count,     rows, rows == 1 ? width : count / rows,
+                       first - *skipped, width};
+}
+
+static kiln_status reduce(const exchange *x, kiln_error *err) {
+  int64_t skipped;
+  combination c = own_combination(x, &skipped);
+  const void *operands[MAX_PROCESSES];
+  for (int member = 0; member < c.members; member++)
+    operands[member] = operand_of(x, member) + skipped * kiln_dtype_size(c.dtype);
+  size_t size = kiln_dtype_size(x->to.dtype), offset = is_shared_out(x) ? skipped * size : 0;
+  TRY(combiner_run(&c, x->replica->interprets, operands, x->result + offset, err));
+  for (int member = 0; is_shared_out(x) && member < c.members; member++)
+    if (member != x->visit->group.own)
+      memcpy(buffer_of(x, member, c.op->num_operands + x->index) + offset, x->result + offset,
+             c.width * size);
+  return KILN_OK;
 }
 
 /* The whole op */
@@ -158,10 +155,8 @@ static kiln_status exchange_one(const exchange *x, kiln_error *err) {
     all_gather(x);
   else if (code == OP_ALL_TO_ALL)
     all_to_all(x);
-  else if (code == OP_ALL_REDUCE)
-    return all_reduce(x, err);
   else
-    return (code == OP_REDUCE_SCATTER ? reduce_scatter : combine_all)(x, err);
+    return reduce(x, err);
   return KILN_OK;
 }
 
@@ -195,4 +190,30 @@ kiln_status collective_run(const replica *r, const ir_op *op, void *const *buffe
   venue_leave(r->venue, &v);
   TRY(status);
   return invocation_check_cancelled(call, err);
+}
+
+static kiln_status compile_for(process_grid grid, int process, const kiln_program *program,
+                               const ir_op *op, kiln_error *err) {
+  visit v = {.op = op};
+  /* An op that does not fit the grid is refused only if it is reached. */
+  if (group_find(grid, op, process, &v.group, NULL) != KILN_OK || v.group.count < 2) return KILN_OK;
+  for (int i = 0; i < op->num_results; i++) {
+    exchange x = {NULL, program, &v, i, op->operands[i]->type, op->results[i].type, NULL};
+    if (!type_elements(x.to)) continue;
+    int64_t skipped;
+    combination c = own_combination(&x, &skipped);
+    TRY(combiner_compile(&c, err));
+  }
+  return KILN_OK;
+}
+
+kiln_status collectives_compile(process_grid grid, const kiln_program *program, kiln_error *err) {
+  const ir_op *const *externs;
+  size_t count = 0;
+  if (program->has_externs) TRY(program_externs(program, &externs, &count, err));
+  for (size_t i = 0; i < count; i++)
+    for (int process = 0; externs[i]->num_regions && process < grid.replicas * grid.partitions;
+         process++)
+      TRY(compile_for(grid, process, program, externs[i], err));
+  return KILN_OK;
 }

@@ -75,12 +75,27 @@ kiln_status combiner_digest(const kiln_program *program, const ir_op *op, digest
 }
 
 /* The policy is not asked, since every member must come by the same bits. */
-static kiln_status launch_compiled(const kiln_program *fold, const invocation *call,
-                                   kiln_error *err) {
+static kiln_status acquire_code(const kiln_program *fold, cache_hold *out, kiln_error *err) {
   signature s;
   TRY(signature_form(fold, &(kiln_compile_options){0}, &direct_path, &s, err));
+  return lookup_acquire(&(lookup){.signature = &s}, out, err);
+}
+
+kiln_status combiner_compile(const combination *c, kiln_error *err) {
+  if (!c->width) return KILN_OK;
+  kiln_program *fold;
+  TRY(derive_fold(c, &fold, err));
   cache_hold hold;
-  TRY(lookup_acquire(&(lookup){.signature = &s}, &hold, err));
+  kiln_status status = acquire_code(fold, &hold, err);
+  if (status == KILN_OK) cache_release(&hold);
+  kiln_program_release(fold);
+  return status;
+}
+
+static kiln_status launch_compiled(const kiln_program *fold, const invocation *call,
+                                   kiln_error *err) {
+  cache_hold hold;
+  TRY(acquire_code(fold, &hold, err));
   kiln_status status = direct_path.launch(hold.executable, fold, call, err);
   cache_release(&hold);
   return status;
@@ -110,7 +125,7 @@ static kiln_status run_fold(const kiln_program *fold, bool interprets, const voi
 
 kiln_status combiner_run(const combination *c, bool interprets, const void *const *operands,
                          void *result, kiln_error *err) {
-  if (!c->rows || !c->width) return KILN_OK;
+  if (!c->width) return KILN_OK;
   kiln_program *fold;
   TRY(derive_fold(c, &fold, err));
   kiln_status status = run_fold(fold, interprets, operands, result, err);

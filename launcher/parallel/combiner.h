@@ -16,6 +16,9 @@ typedef struct combination {
 kiln_status combiner_run(const combination *c, bool interprets, const void *const *operands,
                          void *result, kiln_error *err);
 
+/* Leaves its code in the cache. */
+kiln_status combiner_compile(const combination *c, kiln_error *err);
+
 /* Stands for what the op's region computes. */
 kiln_status combiner_digest(const kiln_program *program, const ir_op *op, digest *out,
                             kiln_error *err);

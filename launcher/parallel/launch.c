@@ -6,8 +6,8 @@
 #include "launcher/core/binding.h"
 #include "launcher/core/interpreted.h"
 #include "launcher/core/tensor.h"
+#include "launcher/parallel/collectives.h"
 #include "launcher/parallel/parallel.h"
-#include "launcher/parallel/replica.h"
 
 /* One component's part of a launch. */
 typedef struct replica_task {
@@ -236,6 +236,7 @@ kiln_status parallel_compile(const kiln_program *program, const kiln_compile_opt
                              kiln_executable **out, kiln_error *err) {
   static const executable_class class = {launch_parallel, destroy_parallel};
   const parallel_device *p = parallel_device_of(program->context, options->device);
+  TRY(collectives_compile(p->grid, program, err));
   custom_executable *base;
   TRY(custom_executable_make(&class, sizeof(parallel_executable) + p->size * sizeof *out, program,
                              options, &base, err));

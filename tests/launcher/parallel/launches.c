@@ -96,6 +96,7 @@ TEST(replicas_share_one_compile_and_launches_allocate_nothing) {
   assert_int_equal(kiln_executable_describe(add)->device, id);
   kiln_executable *sum = compile(parse(SUM_PROGRAM), ON_DEVICE(id));
   kiln_tensor *x = packed_fills(id, FLOATS(1, 2, 3, 4)), *y[] = {NULL}, *z[] = {NULL};
+  uint64_t compiles = COUNT(COMPILE);
   int64_t made = 0;
   for (int round = 0; round < 2; round++) {
     made = allocations_made();
@@ -103,6 +104,7 @@ TEST(replicas_share_one_compile_and_launches_allocate_nothing) {
     assert_ok(kiln_launch(sum, CALL(y, z), &err));
   }
   assert_int_equal(allocations_made(), made);
+  assert_int_equal(COUNT(COMPILE), compiles);
   assert_fills(adopt(*y), FLOATS(2, 4, 6, 8));
   assert_fills(adopt(*z), FLOATS(20, 20, 20, 20));
 }
