@@ -40,7 +40,8 @@ void strides_copy(kiln_type type, void *to, const int64_t *to_strides, const voi
   strides_row_major(type, dense);
   strided_copy c = {type.dims, to_strides ? to_strides : dense, from_strides ? from_strides : dense,
                     type.rank, (int64_t)kiln_dtype_size(type.dtype)};
-  for (int d = type.rank; d-- && c.to_strides[d] == c.run && c.from_strides[d] == c.run;) {
+  for (int d = type.rank - 1; d >= 0; d--) {
+    if (c.to_strides[d] != c.run || c.from_strides[d] != c.run) break;
     c.run *= type.dims[d];
     c.outer_rank = d;
   }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "launcher/pjrt/host/heartbeat.h"
 #include "launcher/pjrt/host/source.h"
 #include "launcher/pjrt/placement.h"
 
@@ -164,7 +165,12 @@ static kiln_status compile_and_pack(plugin_executable *e, compile_job *job, arti
 static kiln_status compile(compile_job *job, artifact *out, kiln_error *err) {
   plugin_executable *e;
   TRY(create(job->signature, &e, err));
-  return deliver(e, compile_and_pack(e, job, out, err), &job->loaded);
+  bool shows_progress = device_of(e)->plugin->is_own;
+  heartbeat pulse;
+  if (!shows_progress) heartbeat_start(&pulse, job);
+  kiln_status status = compile_and_pack(e, job, out, err);
+  if (!shows_progress) heartbeat_stop(&pulse);
+  return deliver(e, status, &job->loaded);
 }
 
 /* Loading */

@@ -42,9 +42,9 @@ static void executable_release(PJRT_Executable *e) {
 }
 
 static PJRT_Executable *executable_create(void) {
-  PJRT_Executable *e = malloc(sizeof(PJRT_LoadedExecutable));
-  if (e) *e = (PJRT_Executable){.holders = 1};
-  return e;
+  PJRT_LoadedExecutable *e = malloc(sizeof *e);
+  if (e) e->executable = (PJRT_Executable){.holders = 1};
+  return (PJRT_Executable *)e;
 }
 
 /* Hands over an executable that was filled with this outcome, or else frees it. */

@@ -1,7 +1,4 @@
 /* One execution: from buffers to tensors, through the direct path's executor, and back. */
-#include <stdlib.h>
-#include <string.h>
-
 #include "launcher/core/executable.h"
 #include "launcher/pjrt/plugin/objects.h"
 #include "launcher/pjrt/workspace.h"
@@ -101,18 +98,19 @@ static kiln_status check_call(const execution *x, kiln_error *err) {
   return KILN_OK;
 }
 
-static kiln_status execute(execution *x, kiln_error *err) {
-  TRY(check_call(x, err));
-  size_t arguments = x->program->num_arguments, results = x->program->num_results;
+static kiln_status execute(execution x, kiln_error *err) {
+  TRY(check_call(&x, err));
+  size_t arguments = x.program->num_arguments, results = x.program->num_results;
   workspace w;
-  x->inputs = workspace_open(&w, (arguments + 2 * results) * sizeof(kiln_tensor *));
-  if (!x->inputs) return FAIL_NO_MEMORY(err);
-  x->outputs = x->inputs + arguments;
-  x->donors = x->outputs + results;
-  if (arguments) x->arguments = x->args->argument_lists[0];
-  if (results) x->results = memset(x->args->output_lists[0], 0, results * sizeof *x->results);
-  kiln_status status = launch(x, err);
-  settle(x, status == KILN_OK);
+  x.inputs = workspace_open(&w, (arguments + 2 * results) * sizeof(kiln_tensor *));
+  if (!x.inputs) return FAIL_NO_MEMORY(err);
+  x.outputs = x.inputs + arguments;
+  x.donors = x.outputs + results;
+  x.arguments = x.args->argument_lists[0];
+  x.results = x.args->output_lists[0];
+  for (size_t i = 0; i < results; i++) x.results[i] = NULL;
+  kiln_status status = launch(&x, err);
+  settle(&x, status == KILN_OK);
   workspace_close(&w);
   return status;
 }
@@ -123,7 +121,7 @@ PJRT_Error *own_LoadedExecutable_Execute(PJRT_LoadedExecutable_Execute_Args *arg
   execution x = {args, e, host, host ? host->program : e->program,
                  .fates = ((const direct_executable *)e->code)->fates};
   kiln_error err;
-  kiln_status status = execute(&x, &err);
+  kiln_status status = execute(x, &err);
   if (status == KILN_OK && args->device_complete_events)
     args->device_complete_events[0] = &ready_event;
   return own_error(status, &err);

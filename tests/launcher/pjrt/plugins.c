@@ -1,9 +1,13 @@
 /* The host and a plugin: loading it, its devices, its executables in the cache, and its failures.
  */
 #include <dlfcn.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/inotify.h>
+#include <unistd.h>
 
+#include "kiln/custom.h"
 #include "tests/launcher/pjrt/spying.h"
 
 #define FORCING_PJRT OPTIONS(.path = KILN_PATH_PJRT)
@@ -19,10 +23,14 @@ static kiln_status create_with(const char *type, const char *file, kiln_error *e
   return status;
 }
 
+static const char *cache_dir(void) {
+  return strchr(cache_dir_flag(), '=') + 1;
+}
+
 /* A copy of a library with `tail` after it, in the test's folder. */
 static const char *copy_of(const char *library, const char *name, const char *tail) {
   static char path[512];
-  snprintf(path, sizeof path, "%s/%s", strchr(cache_dir_flag(), '=') + 1, name);
+  snprintf(path, sizeof path, "%s/%s", cache_dir(), name);
   FILE *from = fopen(library, "rb"), *to = fopen(path, "wb");
   if (!from || !to) stop("cannot copy ", library, __FILE__, __LINE__);
   char block[4096];
@@ -218,6 +226,25 @@ TEST(an_executable_that_loads_on_the_wrong_device_is_compiled_again) {
   assert_int_equal(CALLS(Client_Compile), 2);
 }
 
+static int renewals;
+
+static void await_renewals(void) {
+  char folder[512], changes[4096];
+  snprintf(folder, sizeof folder, "%s/v1/work", cache_dir());
+  struct pollfd watch = {inotify_init(), .events = POLLIN};
+  inotify_add_watch(watch.fd, folder, IN_MODIFY);
+  while (renewals < 5 && poll(&watch, 1, 20000) > 0 && read(watch.fd, changes, sizeof changes) > 0)
+    renewals++;
+  close(watch.fd);
+}
+
+TEST(a_long_compile_keeps_its_lease) {
+  spy.while_compiling = await_renewals;
+  USE_CONTEXT(SPY_FOR("CPU"), ALLOW_CPU, "--cache-lease-ms=40");
+  compile(parse(ADD_PROGRAM), NULL);
+  assert_int_equal(renewals, 5);
+}
+
 /* The last release waits for the compile, which must not hold the context. */
 TEST(a_background_compile_may_outlast_every_handle) {
   USE_CONTEXT(ALLOW_CPU, "--compile-policy=async");
@@ -273,7 +300,7 @@ TEST(what_pjrt_cannot_carry_is_a_compile_error) {
   assert_int_equal(*(char *)address_of(adopt(out[0])), 9);
 }
 
-/* What only kiln's own client can do */
+/* Externs and cancellation */
 
 TEST(host_functions_run_and_their_failures_come_back_whole) {
   USE_CONTEXT(ALLOW_CPU, "--no-pjrt-fallback");
@@ -287,6 +314,32 @@ TEST(host_functions_run_and_their_failures_come_back_whole) {
     a = filled_on(0, 3);
     assert_refused(kiln_launch(e, CALL(TENSORS(a), TENSORS(a)), &err), outcome, "twice says no");
     assert_refused(kiln_tensor_wait(a, &err), KILN_INVALID_ARGUMENT, "donated");
+  }
+}
+
+/* A plugin's devices meet too, between their clusters. */
+TEST(replicas_meet_in_collectives) {
+  const char *text = "func.func @main(%a: " T8 ") -> " T8 " {\n"
+                     "  %0 = stablehlo.add %a, %a : " T8 "\n"
+                     "  %1 = \"stablehlo.all_reduce\"(%0) ({\n"
+                     "  ^bb0(%x: tensor<f32>, %y: tensor<f32>):\n"
+                     "    %s = stablehlo.add %x, %y : tensor<f32>\n"
+                     "    stablehlo.return %s : tensor<f32>\n"
+                     "  }) {replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>}\n"
+                     "      : (" T8 ") -> " T8 "\n  return %1 : " T8 "\n}";
+  for (int on_plugin = 0; on_plugin < 2; on_plugin++) {
+    USE_CONTEXT(SPY_FOR("NPU"), ALLOW_CPU, "--no-pjrt-fallback", "--cpu-device-count=2");
+    kiln_device_id components[] = {2 * on_plugin, 2 * on_plugin + 1}, both;
+    kiln_parallel_options pair = {sizeof pair, components, .num_components = 2};
+    assert_ok(kiln_parallel_device_create(context, "PARALLEL:0", &pair, &both, &err));
+    kiln_tensor *packed, *sum[1] = {0};
+    assert_ok(kiln_tensor_pack(
+        both, TENSORS(filled_on(components[0], 1), filled_on(components[1], 2)), 2, &packed, &err));
+    kiln_mode mode = on_plugin ? KILN_MODE_AUTO_JIT : KILN_MODE_LAUNCH;
+    assert_ok(kiln_run(parse(text), OPTIONS(.device = both, .mode = mode),
+                       CALL(TENSORS(adopt(packed)), sum), &err));
+    assert_true(is_filled(adopt(sum[0]), 6) && COUNT(PJRT_LAUNCH) == 2);
+    assert_int_equal(CALLS(LoadedExecutable_Execute), 2 * on_plugin);
   }
 }
 
@@ -330,11 +383,13 @@ int main(void) {
       WITH_SPY(a_plugin_that_cannot_serialise_compiles_for_each_device_and_process),
       WITH_SPY(an_executable_that_the_plugin_refuses_is_a_miss),
       WITH_SPY(an_executable_that_loads_on_the_wrong_device_is_compiled_again),
+      WITH_SPY(a_long_compile_keeps_its_lease),
       WITH_SPY(a_background_compile_may_outlast_every_handle),
       WITH_SPY(a_launch_that_the_plugin_refuses_consumes_nothing),
       WITH_SPY(a_launch_that_fails_later_consumes_what_was_donated),
       WITH_SPY(what_pjrt_cannot_carry_is_a_compile_error),
       WITH_SPY(host_functions_run_and_their_failures_come_back_whole),
+      WITH_SPY(replicas_meet_in_collectives),
       WITH_SPY(an_endless_loop_is_cancelled),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

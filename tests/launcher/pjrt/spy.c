@@ -3,9 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-spy_state spy;
-_Thread_local char spied_program[4096];
-
 /* Its own errors are addresses in this array, one for each code. */
 static char errors[PJRT_Error_Code_UNAVAILABLE + 1];
 
@@ -78,6 +75,7 @@ static PJRT_Error *compile(PJRT_Client_Compile_Args *args) {
   const PJRT_Program *program = args->program;
   if (!has_grown(program, sizeof *program)) return refusal(PJRT_Error_Code_INVALID_ARGUMENT);
   snprintf(spied_program, sizeof spied_program, "%.*s", (int)program->code_size, program->code);
+  if (spy.while_compiling) spy.while_compiling();
   return pass_Client_Compile(args);
 }
 

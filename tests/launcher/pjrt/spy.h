@@ -1,5 +1,5 @@
 /* A plugin that passes each call on to kiln's own table, counts it, and misbehaves on request. A
- * test links it, and so sets up the very library that a context then loads. */
+ * test that links it shares its state with every copy that a context loads. */
 #pragma once
 
 #include <stdatomic.h>
@@ -24,6 +24,7 @@ typedef struct spy_state {
   bool is_opaque;                      /* its buffers deny being on the CPU */
   bool refuses_options;                /* of Client_Create */
   bool ignores_placement;              /* when it deserialises */
+  void (*while_compiling)(void);
   /* What it saw: */
   atomic_int calls[NUM_SLOTS];
   atomic_int live_buffers;

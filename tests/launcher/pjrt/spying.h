@@ -4,7 +4,7 @@
 #include "tests/launcher/fixture.h"
 #include "tests/launcher/pjrt/spy.h"
 
-#define SPY_FOR(type) "--pjrt-plugin=" type "=" PJRT_SPY
+#define SPY_FOR(type) ("--pjrt-plugin=" type "=" PJRT_SPY)
 #define ALLOW_CPU "--pjrt-allow=CPU"
 
 /* The spy starts as another maker's plugin with two devices, and must end with no buffer alive. */
