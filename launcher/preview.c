@@ -10,6 +10,7 @@
 #include "launcher/core/explain.h"
 #include "launcher/core/lookup.h"
 #include "launcher/modes/modes.h"
+#include "launcher/modes/summary.h"
 #include "launcher/rollout/route.h"
 #include "launcher/shapes/shapes.h"
 
@@ -64,19 +65,33 @@ kiln_status kiln_emit(const kiln_program *program, const kiln_compile_options *o
   return hand_over_text(&text, status, out, err);
 }
 
+/* Of the static program that the options make. */
+static kiln_status visit_signatures(const kiln_program *program, const kiln_compile_options *given,
+                                    kiln_compile_options *known, signature_visitor v,
+                                    kiln_error *err) {
+  TRY(compile_options_read(program, given, known, err));
+  kiln_program *physical;
+  TRY(program_for_options(program, known, &physical, err));
+  kiln_status status = modes_visit_signatures(physical, known, v, err);
+  kiln_program_release(physical);
+  return status;
+}
+
+static kiln_status fill_cluster(void *sum, const signature *s, kiln_error *err) {
+  kiln_executable_info part;
+  TRY(lookup_fill(s, &part, err));
+  summary_add(sum, &part);
+  return KILN_OK;
+}
+
 kiln_status kiln_cache_fill(const kiln_program *program, const kiln_compile_options *options,
                             kiln_executable_info *info, size_t info_size, kiln_error *err) {
   if (info_size) REQUIRE(info);
   kiln_compile_options known;
-  TRY(compile_options_read(program, options, &known, err));
-  kiln_program *physical;
-  TRY(program_for_options(program, &known, &physical, err));
-  signature s;
-  kiln_executable_info filled;
-  kiln_status status = route_signature(physical, &known, &s, err);
-  if (status == KILN_OK) status = lookup_fill(&s, &filled, err);
-  kiln_program_release(physical);
-  if (status != KILN_OK || !info_size) return status;
+  kiln_executable_info filled = {0};
+  TRY(visit_signatures(program, options, &known, (signature_visitor){fill_cluster, &filled}, err));
+  if (!info_size) return KILN_OK;
+  summary_finish(&filled, program->context, &known);
   memset(info, 0, info_size);
   memcpy(info, &filled, info_size < sizeof filled ? info_size : sizeof filled);
   return KILN_OK;
@@ -92,16 +107,17 @@ static kiln_status explain_signature(const signature *s, bytes *out, kiln_error 
   return status;
 }
 
-static kiln_status explain_static(const kiln_program *program, const kiln_compile_options *options,
-                                  bool *is_hit, char **text, kiln_error *err) {
-  signature s;
-  TRY(route_signature(program, options, &s, err));
-  const char *tier = lookup_peek(&s);
-  bytes answer = {0};
-  if (tier) bytes_printf(&answer, "%s", tier);
-  TRY(hand_over_text(&answer, tier ? KILN_OK : explain_signature(&s, &answer, err), text, err));
-  *is_hit = tier != NULL;
-  return KILN_OK;
+typedef struct finding {
+  const char *tier; /* the slowest that is needed, or NULL once a cluster has missed */
+  bytes text;
+} finding;
+
+static kiln_status look_for_cluster(void *state, const signature *s, kiln_error *err) {
+  finding *f = state;
+  if (!f->tier) return KILN_OK;
+  const char *tier = lookup_peek(s);
+  if (!tier || strcmp(tier, "memory") != 0) f->tier = tier;
+  return tier ? KILN_OK : explain_signature(s, &f->text, err);
 }
 
 kiln_status kiln_cache_explain(const kiln_program *program, const kiln_compile_options *options,
@@ -110,10 +126,11 @@ kiln_status kiln_cache_explain(const kiln_program *program, const kiln_compile_o
   *text = NULL;
   REQUIRE(is_hit);
   kiln_compile_options known;
-  TRY(compile_options_read(program, options, &known, err));
-  kiln_program *physical;
-  TRY(program_for_options(program, &known, &physical, err));
-  kiln_status status = explain_static(physical, &known, is_hit, text, err);
-  kiln_program_release(physical);
-  return status;
+  finding f = {.tier = "memory"};
+  kiln_status status =
+      visit_signatures(program, options, &known, (signature_visitor){look_for_cluster, &f}, err);
+  if (f.tier) bytes_printf(&f.text, "%s", f.tier);
+  TRY(hand_over_text(&f.text, status, text, err));
+  *is_hit = f.tier != NULL;
+  return KILN_OK;
 }

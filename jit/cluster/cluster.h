@@ -57,7 +57,8 @@ typedef enum piece_kind {
 typedef struct piece {
   piece_kind kind;
   int placement;
-  size_t number; /* its place in the cut's list */
+  size_t number;          /* its place in the cut's list */
+  size_t clusters_before; /* in that list */
   VEC(cut_op *) ops;
   /* For the first two kinds these are a function's arguments and results: distinct, and never
    * constants. For the others they are the op's own. */

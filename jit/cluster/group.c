@@ -66,7 +66,10 @@ static int by_position(const void *a, const void *b) {
 static piece *add_piece(cutter *k, cut_region *region, piece_kind kind, int placement) {
   cut *c = k->cut;
   piece *p = NEW(&c->arena, piece);
-  *p = (piece){.kind = kind, .placement = placement, .number = c->pieces.count};
+  *p = (piece){.kind = kind,
+               .placement = placement,
+               .number = c->pieces.count,
+               .clusters_before = c->num_clusters};
   VEC_PUSH(&c->arena, &c->pieces, p);
   VEC_PUSH(&c->arena, &region->pieces, p);
   c->num_clusters += kind == PIECE_CLUSTER;

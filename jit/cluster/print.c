@@ -63,7 +63,8 @@ static const char *plural(int64_t count) {
 static void put_heading(const printer *p, const piece *cluster) {
   int64_t size = 0;
   for (size_t i = 0; i < cluster->ops.count; i++) size += cluster->ops.items[i]->size;
-  bytes_printf(p->out, "cluster %zu: %" PRId64 " op%s on ", cluster->number, size, plural(size));
+  bytes_printf(p->out, "cluster %zu: %" PRId64 " op%s on ", cluster->clusters_before, size,
+               plural(size));
   put_text(p, p->names.name(p->names.state, cluster->placement));
 }
 

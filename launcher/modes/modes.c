@@ -2,9 +2,8 @@
 #include "launcher/modes/modes.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/numbers.h"
+#include "launcher/modes/summary.h"
 #include "launcher/modes/walk.h"
 
 typedef struct cut_executable {
@@ -31,32 +30,13 @@ static void destroy(kiln_executable *base) {
 
 static const executable_class cut_class = {launch, destroy};
 
-/* Of two sources of code, the one that took more work. */
-static const char *slower_source(const char *a, const char *b) {
-  static const char *const sources[] = {"compiled", "none", "disk"};
-  for (size_t i = 0; a && i < COUNT_OF(sources); i++)
-    if (!strcmp(a, sources[i]) || !strcmp(b, sources[i])) return sources[i];
-  return b;
-}
-
 static void describe(cut_executable *e) {
-  const schedule *s = e->hold.executable;
   kiln_executable_info *sum = &e->base.info;
-  *sum = (kiln_executable_info){.device = e->options.device,
-                                .mode = kiln_mode_name(e->options.mode),
-                                .clusters = s->cut ? s->cut->num_clusters : 1};
-  for (size_t i = 0; i < e->count; i++) {
-    if (!e->clusters[i].executable) continue;
-    const kiln_executable_info *part = &e->clusters[i].executable->info;
-    if (!sum->path || !strcmp(part->path, kiln_path_name(KILN_PATH_PJRT))) sum->path = part->path;
-    sum->cache = slower_source(sum->cache, part->cache);
-    sum->kernels += part->kernels;
-    sum->temporary_bytes += part->temporary_bytes;
-    sum->compile_ms += part->compile_ms;
-    sum->load_ms += part->load_ms;
-  }
-  if (!sum->path) sum->path = kiln_path_name(cluster_path(e->base.program->context, &e->options));
-  if (!sum->cache) sum->cache = "none";
+  for (size_t i = 0; i < e->count; i++)
+    if (e->clusters[i].executable) summary_add(sum, &e->clusters[i].executable->info);
+  summary_finish(sum, e->base.program->context, &e->options);
+  const schedule *s = e->hold.executable;
+  sum->clusters = s->cut ? s->cut->num_clusters : 1; /* with code or without */
 }
 
 static kiln_status compile_clusters(cut_executable *e, kiln_error *err) {
@@ -132,6 +112,8 @@ static kiln_status run_held(const schedule *s, const kiln_program *program,
 
 kiln_status modes_run(const kiln_program *program, const kiln_compile_options *options,
                       const invocation *call, kiln_error *err) {
+  if (program->is_one_cluster[options->mode] && can_launch_whole(program->context, options))
+    return cluster_launch_whole(program, options, NULL, call, err);
   cache_hold hold;
   TRY(schedule_hold(program, options, true, &hold, err));
   kiln_status status = run_held(hold.executable, program, options, call, err);

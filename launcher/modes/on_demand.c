@@ -26,7 +26,7 @@ static digest finish(const key_writer *w) {
   return digest_of(w->words, w->count * sizeof *w->words);
 }
 
-static void put(key_writer *w, uint64_t word) {
+static inline void put(key_writer *w, uint64_t word) {
   if (w->count == COUNT_OF(w->words)) {
     digest so_far = finish(w);
     w->words[0] = so_far.low;
@@ -41,9 +41,16 @@ static void put_digest(key_writer *w, digest d) {
   put(w, d.high);
 }
 
-static void put_text(key_writer *w, const char *text) {
-  put(w, text != NULL);
-  if (text) put_digest(w, digest_of(text, strlen(text)));
+/* Most are a few letters, which are cheaper to pack than to digest. */
+static void put_name(key_writer *w, const char *name) {
+  uint64_t word = 1;
+  for (; name && *name; name++) {
+    word = word << 8 | (unsigned char)*name;
+    if (!(word >> 56)) continue;
+    put(w, word);
+    word = 1;
+  }
+  put(w, name ? word : 0);
 }
 
 static void put_type(key_writer *w, kiln_type type) {
@@ -55,10 +62,10 @@ static digest key_of(const demand *d) {
   const kiln_op *op = &d->op;
   key_writer w;
   w.count = 0;
-  put_text(&w, op->name);
-  put_text(&w, op->attributes);
-  put_text(&w, op->combiner);
-  put(&w, op->num_result_types << 32 | op->num_regions);
+  put_name(&w, op->name);
+  put_name(&w, op->combiner);
+  put(&w, op->num_result_types << 32 | op->num_regions << 1 | (op->attributes != NULL));
+  if (op->attributes) put_digest(&w, digest_of(op->attributes, strlen(op->attributes)));
   for (size_t i = 0; i < op->num_result_types; i++) put_type(&w, op->result_types[i]);
   for (size_t i = 0; i < op->num_regions; i++) put_digest(&w, op->regions[i]->spelling);
   for (size_t i = 0; i < d->call.num_inputs; i++) put_type(&w, d->call.inputs[i]->type);

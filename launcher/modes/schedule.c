@@ -8,13 +8,15 @@
 typedef struct request {
   const kiln_program *program;
   const kiln_compile_options *options;
+  bool names_devices;
 } request;
 
 /* Cutting */
 
 /* A name that fits several devices means the call's, if that is one of them. */
 static kiln_status place(void *state, const char *name, int *out, kiln_error *err) {
-  const request *r = state;
+  request *r = state;
+  r->names_devices = true;
   const device_manager *m = &r->program->context->manager;
   device_name wanted;
   TRY(name_parse(name, &wanted, err));
@@ -100,19 +102,13 @@ static void clear(schedule *s) {
   *s = (schedule){0};
 }
 
-/* Such a program is launched as it is, and so shares its code with KILN_MODE_LAUNCH. But only a
- * walk can fetch tensors from a plugin's device for the interpreter to stand in. */
-static bool can_launch_whole(const request *r, const cut *c) {
-  kiln_device_id home = r->options->device;
-  if (c->pieces.count != 1 || c->num_clusters != 1 || c->pieces.items[0]->placement != home)
-    return false;
-  return r->options->mode == KILN_MODE_ON_DEMAND ||
-         r->program->context->manager.entries[home].direct;
-}
-
 static kiln_status fill(request *r, schedule *s, kiln_error *err) {
   TRY(cut_program(r, s, err));
-  if (!can_launch_whole(r, s->cut)) return make_tasks(r, s, err);
+  const cut *c = s->cut;
+  bool is_whole = c->pieces.count == 1 && c->num_clusters == 1 &&
+                  c->pieces.items[0]->placement == r->options->device;
+  if (!is_whole || !can_launch_whole(r->program->context, r->options)) return make_tasks(r, s, err);
+  if (!r->names_devices) ((kiln_program *)r->program)->is_one_cluster[r->options->mode] = true;
   clear(s);
   return KILN_OK;
 }
@@ -164,8 +160,8 @@ kiln_status schedule_hold(const kiln_program *program, const kiln_compile_option
   cache *derived = program->context->derived;
   digest key = key_of(program, options);
   if (is_brief && cache_borrow(derived, key, 0, out)) return KILN_OK;
-  return cache_acquire(derived, &(cache_request){key, 0, &recipe, &(request){program, options}},
-                       out, err);
+  return cache_acquire(
+      derived, &(cache_request){key, 0, &recipe, &(request){program, options, false}}, out, err);
 }
 
 static const char *name_of_device(void *context, int id) {
@@ -175,7 +171,7 @@ static const char *name_of_device(void *context, int id) {
 kiln_status modes_emit(const kiln_program *program, const kiln_compile_options *options,
                        bool as_dot, bytes *out, kiln_error *err) {
   schedule s = {0};
-  kiln_status status = cut_program(&(request){program, options}, &s, err);
+  kiln_status status = cut_program(&(request){program, options, false}, &s, err);
   placement_names names = {name_of_device, program->context};
   if (status == KILN_OK) (as_dot ? cut_print_dot : cut_print)(s.cut, names, out);
   clear(&s);

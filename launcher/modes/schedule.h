@@ -23,6 +23,13 @@ typedef struct schedule {
 kiln_status schedule_hold(const kiln_program *program, const kiln_compile_options *options,
                           bool is_brief, cache_hold *out, kiln_error *err);
 
+/* A program that is one cluster is launched as it is, and so shares its code with KILN_MODE_LAUNCH.
+ * But only a walk can fetch tensors from a plugin's device for the interpreter to stand in. */
+static inline bool can_launch_whole(const kiln_context *context,
+                                    const kiln_compile_options *options) {
+  return options->mode == KILN_MODE_ON_DEMAND || context->manager.entries[options->device].direct;
+}
+
 /* How the program is compiled that a piece was made into. */
 static inline kiln_compile_options options_of_piece(const schedule *s, const piece *p,
                                                     const kiln_compile_options *callers) {
