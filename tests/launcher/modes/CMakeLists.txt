@@ -1,2 +1,5 @@
 kiln_test(cutting USES test_fixture kiln_launcher)
 kiln_test(running USES test_fixture kiln_launcher test_allocations)
+kiln_test(building USES test_fixture kiln_launcher test_allocations)
+kiln_test(plugins SOURCES ../pjrt/spying.c USES test_fixture kiln_launcher pjrt_spy)
+target_compile_definitions(modes_plugins PRIVATE PJRT_SPY="$<TARGET_FILE:pjrt_spy>")

@@ -79,6 +79,15 @@ TEST(clusters_are_compiled_once_and_described_together) {
   assert_string_equal(tier_of(SPLIT, AUTO_JIT()), "disk");
 }
 
+TEST(the_disk_cache_can_be_filled_with_the_clusters) {
+  kiln_executable_info info;
+  assert_ok(kiln_cache_fill(parse(SPLIT), AUTO_JIT(), &info, sizeof info, &err));
+  assert_true(info.clusters == 2 && !strcmp(info.cache, "compiled") && COUNT(LOAD) == 0);
+  USE_CONTEXT("--require-cached");
+  serve();
+  assert_runs(SPLIT, 7);
+}
+
 TEST(one_cluster_shares_its_code_with_launch) {
   assert_string_equal(tier_of(ADD_PROGRAM, NULL), "compiled");
   assert_string_equal(tier_of(ADD_PROGRAM, AUTO_JIT()), "memory");
@@ -379,6 +388,7 @@ TEST(running_out_of_memory_leaks_nothing) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       WITH_CONTEXT(clusters_are_compiled_once_and_described_together),
+      WITH_CONTEXT(the_disk_cache_can_be_filled_with_the_clusters),
       WITH_CONTEXT(one_cluster_shares_its_code_with_launch),
       WITH_CONTEXT(on_demand_compiles_like_ops_once),
       WITH_CONTEXT(without_a_cache_a_loop_still_compiles_each_cluster_once),
