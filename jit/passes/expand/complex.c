@@ -96,9 +96,13 @@ static node *modulus(graph *g, legal z) {
   return mul(g, m.modulus, mul(g, m.root, m.root));
 }
 
+/* Shrinking a huge number as far as `moderate` does could lose its smaller part. */
 static legal sign(graph *g, legal z) {
   moderated m = moderate(g, z);
-  return legal_select(g, is_zero(g, z), z, shrunk(g, m.z, m.modulus));
+  node *is_huge = gt(g, m.root, 1);
+  legal top = legal_select(g, is_huge, scaled(g, z, number_like(g, m.root, 0.25)), m.z);
+  legal unit = shrunk(g, top, mul(g, m.modulus, either(g, is_huge, 0x1p598, 1)));
+  return legal_select(g, is_zero(g, z), z, unit);
 }
 
 /* An infinite number with 1 for each infinite part and 0 for the other. Others stay. */
@@ -196,13 +200,14 @@ static node *magnify(graph *g, node *x, node *first, node *second) {
   return graph_select(g, eq(g, x, 0), x, mul(g, mul(g, x, first), second));
 }
 
+/* Where the modulus is zero or infinite, an undefined angle leaves the real part at that. */
 static legal exponential(graph *g, legal z) {
   growth e = grow(g, RE(z));
-  legal w = on_unit_circle(
-      g, replace_where(g, bit_and(g, eq(g, RE(z), -HUGE_VAL), ne(g, sub(g, IM(z), IM(z)), 0)), 0,
-                       IM(z)));
+  legal w = on_unit_circle(g, IM(z));
+  node *is_limit = bit_and(g, is_inf(g, RE(z)), ne(g, RE(w), RE(w)));
+  legal limit = legal_complex(e.first, mul(g, e.first, 0));
   EACH_PART(w, magnify(g, part, e.first, e.second));
-  return w;
+  return legal_select(g, is_limit, limit, w);
 }
 
 static legal exponential_minus_one(graph *g, legal z) {

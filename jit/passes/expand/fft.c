@@ -1,7 +1,7 @@
 /* Fourier transforms, along one dimension at a time, of signals laid out as [part, outer, n,
  * inner]. A real signal has one part, and a complex one two.
  *
- * n is split into a few large radices, as in Cooley and Tukey's method. The short transforms of one
+ * n is split into a few large radices, as in Stockham's method. The short transforms of one
  * radix are together one real product of matrices. That is several times the arithmetic of
  * butterflies, but it runs at the machine's peak and takes two kernels for every five bits of n. A
  * length with a large prime factor becomes a convolution of a better length, as Bluestein showed.
@@ -125,21 +125,7 @@ static node *rotated(graph *g, node *x, node *factors) {
   return add(g, mul(g, x, re), mul(g, reverse_along(g, x, PART), im));
 }
 
-/* The transform by its definition. `parts` is 1 if only the real part is wanted. */
-static node *transform_directly(const fourier *f, node *x, int64_t parts) {
-  enum { FROM_PART = INNER + 1, FROM_POINT };
-  graph *g = f->graph;
-  int64_t n = extent(x, LENGTH);
-  kiln_type space = SIZES(parts, extent(x, OUTER), n, extent(x, INNER), extent(x, PART), n);
-  axis_map weights[] = {axis_from(PART), axis_from(FROM_PART), axis_from(FROM_POINT),
-                        axis_from(LENGTH)};
-  axis_map points[] = {axis_from(FROM_PART), axis_from(OUTER), axis_from(FROM_POINT),
-                       axis_from(INNER)};
-  node *matrix = graph_view(g, transform_matrix(f, n), space, weights);
-  return graph_sum(g, mul(g, matrix, graph_view(g, x, space, points)), 2);
-}
-
-/* Cooley and Tukey's method, by decimation in frequency. */
+/* Stockham's method: each stage turns the leading digit of the time into that of the frequency. */
 
 typedef struct radices {
   int count; /* 0 if the length has too large a prime factor */
@@ -155,6 +141,7 @@ static int64_t divisor_between(int64_t n, int64_t least, int64_t most) {
 
 /* Near-equal radices, in as few stages as the best one allows. The first is used last. */
 static radices choose_radices(int64_t n) {
+  if (n <= 2 * BEST_RADIX) return (radices){1, {n}};
   radices r = {0};
   do {
     double stages = fmax(1, ceil(log((double)n) / log(BEST_RADIX) - 1e-9));
@@ -169,47 +156,45 @@ static radices choose_radices(int64_t n) {
   return r;
 }
 
-/* Rotates point (k, j) of a signal [part, outer, k, (j, inner)] by the root k j of their product.
- */
+/* [part, outer, done, q, rest] becomes [part, outer, k, done, rest], by the definition of a
+ * transform from q to k. `parts` is 1 if only the real part is wanted. */
+static node *transform_digit(const fourier *f, node *x, int64_t parts) {
+  enum { K = OUTER + 1, DONE, REST, FROM_PART, Q };
+  graph *g = f->graph;
+  const int64_t *dims = x->type.dims;
+  kiln_type space = SIZES(parts, dims[OUTER], dims[3], dims[2], dims[4], dims[PART], dims[3]);
+  axis_map weights[] = {axis_from(PART), axis_from(FROM_PART), axis_from(Q), axis_from(K)};
+  axis_map points[] = {axis_from(FROM_PART), axis_from(OUTER), axis_from(DONE), axis_from(Q),
+                       axis_from(REST)};
+  node *matrix = graph_view(g, transform_matrix(f, dims[3]), space, weights);
+  return graph_sum(g, mul(g, matrix, graph_view(g, x, space, points)), 2);
+}
+
+/* Rotates [part, outer, k, done, (j, inner)] by the power k j of a root of unity; j is below m. */
 static node *twiddled(const fourier *f, node *x, int64_t m) {
   graph *g = f->graph;
-  int64_t radix = extent(x, LENGTH), n = radix * m, inner = extent(x, INNER) / m, fine = m;
+  const int64_t *dims = x->type.dims;
+  int64_t radix = dims[2], fine = m;
   while (radix * fine > LARGE_TABLE && fine * fine > m)
     fine /= divisor_between(fine, 2, LARGEST_PRIME_RADIX);
   int64_t coarse = m / fine;
-  x = graph_reshape(g, x, SIZES(2, extent(x, OUTER), radix, coarse, fine, inner));
-  node *factors =
-      graph_reshape(g, twiddle_table(f, radix, fine, n), SIZES(2, 1, radix, 1, fine, 1));
-  if (coarse == 1) return rotated(g, x, factors);
-  node *steps = twiddle_table(f, radix, coarse, n / fine);
-  return rotated(g, rotated(g, x, factors),
-                 graph_reshape(g, steps, SIZES(2, 1, radix, coarse, 1, 1)));
-}
-
-/* The stages leave the digits of each frequency in reverse order. */
-static node *in_natural_order(graph *g, node *x, const radices *r, kiln_type type) {
-  shape digits = {r->count + 3, {type.dims[PART], type.dims[OUTER]}};
-  int64_t order[MAX_DIMS] = {PART, OUTER};
-  for (int i = 0; i < r->count; i++) {
-    digits.dims[LENGTH + i] = r->items[r->count - 1 - i];
-    order[LENGTH + i] = LENGTH + r->count - 1 - i;
-  }
-  digits.dims[digits.rank - 1] = type.dims[INNER];
-  order[digits.rank - 1] = digits.rank - 1;
-  x = graph_transpose(g, graph_reshape(g, x, shape_type(&digits, 0)), order);
-  return graph_reshape(g, x, type);
+  x = graph_reshape(g, x, SIZES(2, dims[OUTER], radix, dims[3], coarse, fine, dims[4] / m));
+  node *factors = twiddle_table(f, radix, fine, radix * m);
+  x = rotated(g, x, graph_reshape(g, factors, SIZES(2, 1, radix, 1, 1, fine, 1)));
+  if (coarse == 1) return x;
+  factors = twiddle_table(f, radix, coarse, radix * coarse);
+  return rotated(g, x, graph_reshape(g, factors, SIZES(2, 1, radix, 1, coarse, 1, 1)));
 }
 
 static node *transform_in_stages(const fourier *f, node *x, const radices *r, int64_t parts) {
-  int64_t outer = extent(x, OUTER), rest = extent(x, LENGTH), inner = extent(x, INNER);
-  kiln_type result = SIZES(parts, outer, rest, inner);
-  for (int stage = r->count; stage--; outer *= r->items[stage]) {
-    rest /= r->items[stage];
-    x = graph_reshape(f->graph, x, SIZES(extent(x, PART), outer, r->items[stage], rest * inner));
-    x = transform_directly(f, x, stage ? 2 : parts);
-    if (stage) x = twiddled(f, x, rest);
+  int64_t outer = extent(x, OUTER), rest = extent(x, LENGTH), inner = extent(x, INNER), done = 1;
+  for (int stage = r->count; stage--; done *= r->items[stage]) {
+    int64_t radix = r->items[stage];
+    rest /= radix;
+    x = graph_reshape(f->graph, x, SIZES(extent(x, PART), outer, done, radix, rest * inner));
+    x = stage ? twiddled(f, transform_digit(f, x, 2), rest) : transform_digit(f, x, parts);
   }
-  return in_natural_order(f->graph, x, r, result);
+  return graph_reshape(f->graph, x, SIZES(parts, outer, done, inner));
 }
 
 /* Bluestein's method: j k = (j^2 + k^2 - (k - j)^2) / 2. */

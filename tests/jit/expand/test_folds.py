@@ -21,7 +21,7 @@ def test_cumulative_folds_are_linear(run, dtype):
 
 def test_a_contraction_of_rank_twenty(agrees, noise):
     def contract(a, b):
-        return jnp.tensordot(a, b, (range(0, 20, 2), range(19, 0, -2)))
+        return jnp.tensordot(a, b, ([*range(0, 20, 2)], [*range(19, 0, -2)]))
 
     a, b = (noise(np.float32, *[2] * 20) for _ in range(2))
     agrees(contract, a, b, tolerance=1e-5)
