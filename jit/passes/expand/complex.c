@@ -264,8 +264,9 @@ static legal hyperbolic_tangent(graph *g, legal z) {
   node *ripple = mul(g, quotient(g, mul(g, t, 4), secant2), decay);
   legal far = legal_complex(number_like(g, t, 1), replace_where(g, is_inf(g, RE(z)), 0, ripple));
   legal w = legal_select(g, gt(g, magnitude(g, RE(z)), SATURATED_TANH), far, near);
-  return legal_complex(with_sign_of(g, RE(w), RE(z)),
-                       graph_select(g, eq(g, IM(z), 0), IM(z), IM(w)));
+  RE(w) = with_sign_of(g, RE(w), RE(z));
+  EACH_PART(w, graph_select(g, eq(g, z.parts[p], 0), z.parts[p], part));
+  return w;
 }
 
 static legal power(graph *g, legal base, legal exponent) {

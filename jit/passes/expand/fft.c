@@ -225,14 +225,64 @@ static node *transform_by_convolution(const fourier *f, node *x, int64_t parts) 
   return graph_slice(g, rotated(g, graph_slice(g, x, LENGTH, 0, n, 1), chirp), PART, 0, parts, 1);
 }
 
-/* The op. */
+static node *transform(const fourier *f, node *x, int64_t parts) {
+  radices r = choose_radices(extent(x, LENGTH));
+  return r.count ? transform_in_stages(f, x, &r, parts) : transform_by_convolution(f, x, parts);
+}
 
-/* Adds the frequencies that a real signal's spectrum leaves out, as they mirror the others. */
-static node *whole_spectrum(graph *g, node *half, int64_t n) {
-  int64_t missing = n - extent(half, LENGTH);
-  node *pieces[] = {half, conjugated(g, graph_slice(g, half, LENGTH, missing, missing, -1))};
-  kiln_type type = SIZES(2, extent(half, OUTER), n, extent(half, INNER));
-  return graph_concat(g, pieces, 2, with_dtype(type, half->type.dtype), LENGTH);
+/* Real signals. One of even length passes for a complex one of half that, with the even points as
+ * its real part and the odd ones as its imaginary. */
+
+static bool repays_halving(int64_t n) {
+  return n % 2 == 0 && n > 2 * BEST_RADIX;
+}
+
+/* Frequencies 0 to n / 2 of the halved signal give twice those of the real one, and the inverse
+ * goes the other way. */
+static node *untangled(const fourier *f, node *x) {
+  graph *g = f->graph;
+  int64_t count = extent(x, LENGTH);
+  node *mirrored = conjugated(g, reverse_along(g, x, LENGTH));
+  node *roots = unstack_node(g, twiddle_table(f, 2, count, 2 * (count - 1)), 1, 1);
+  node *odd = reverse_along(g, sub(g, x, mirrored), PART);
+  odd = rotated(g, mul(g, odd, mul(g, part_signs(g, odd), f->sign)),
+                graph_reshape(g, roots, SIZES(2, 1, count, 1)));
+  return add(g, add(g, x, mirrored), odd);
+}
+
+static node *followed_by(graph *g, node *first, node *second) {
+  shape both = shape_of(first->type);
+  both.dims[LENGTH] += extent(second, LENGTH);
+  return graph_concat(g, (node *[]){first, second}, 2, shape_type(&both, first->type.dtype),
+                      LENGTH);
+}
+
+static node *transform_from_real(const fourier *f, node *x) {
+  graph *g = f->graph;
+  int64_t n = extent(x, LENGTH);
+  if (!repays_halving(n)) return graph_slice(g, transform(f, x, 2), LENGTH, 0, n / 2 + 1, 1);
+  x = graph_reshape(g, x, SIZES(1, extent(x, OUTER), n / 2, 2));
+  x = transform(f, graph_transpose(g, x, (int64_t[]){INNER, OUTER, LENGTH, PART}), 2);
+  return mul(g, untangled(f, followed_by(g, x, graph_slice(g, x, LENGTH, 0, 1, 1))), 0.5);
+}
+
+/* The first and last of the frequencies 0 to n / 2 are real, whatever `x` says. */
+static node *with_real_ends(graph *g, node *x) {
+  kiln_type type = with_dtype(x->type, KILN_I64);
+  node *k = graph_iota(g, type, LENGTH);
+  node *is_end = bit_or(g, eq(g, k, 0), eq(g, k, extent(x, LENGTH) - 1));
+  return replace_where(g, bit_and(g, is_end, eq(g, graph_iota(g, type, PART), 1)), 0, x);
+}
+
+static node *transform_to_real(const fourier *f, node *x, int64_t n) {
+  graph *g = f->graph;
+  if (!repays_halving(n)) {
+    int64_t missing = n - extent(x, LENGTH);
+    node *mirrored = conjugated(g, graph_slice(g, x, LENGTH, missing, missing, -1));
+    return transform(f, followed_by(g, x, mirrored), 1);
+  }
+  x = transform(f, graph_slice(g, untangled(f, with_real_ends(g, x)), LENGTH, 0, n / 2, 1), 2);
+  return graph_transpose(g, x, (int64_t[]){INNER, OUTER, LENGTH, PART});
 }
 
 /* Transforms dimension `dim` of a tensor of the shape `s`, whose size there becomes `to`. */
@@ -241,13 +291,10 @@ static node *transform_dim(const fourier *f, node *x, shape *s, int dim, int64_t
   graph *g = f->graph;
   int64_t outer = type_elements((kiln_type){.rank = dim, .dims = s->dims});
   int64_t inner = type_elements(shape_type(s, 0)) / outer / s->dims[dim];
-  int64_t n = max64(s->dims[dim], to);
   x = graph_reshape(g, x, SIZES(extent(x, PART), outer, s->dims[dim], inner));
-  if (s->dims[dim] < n) x = whole_spectrum(g, x, n);
   s->dims[dim] = to;
-  radices r = choose_radices(n);
-  x = r.count ? transform_in_stages(f, x, &r, parts) : transform_by_convolution(f, x, parts);
-  return graph_slice(g, x, LENGTH, 0, to, 1);
+  if (extent(x, PART) == 1) return transform_from_real(f, x);
+  return parts == 1 ? transform_to_real(f, x, to) : transform(f, x, 2);
 }
 
 /* A real signal's last dimension is the one that is halved, so it goes first, or last coming back.

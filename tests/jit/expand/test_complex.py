@@ -33,8 +33,10 @@ def whole_plane(dtype):
 
 def assert_parts_close(got, exact, name):
     info = np.finfo(got.dtype)
+    # On the unit circle, a logarithm's |z|^2 - 1 cancels even in twice the precision.
+    least = info.eps**2 if name == "log" else info.smallest_subnormal
     for x, y in ((got.real, exact.real), (got.imag, exact.imag)):
-        allowed = PART_TOLERANCE * (info.eps * abs(y) + info.smallest_subnormal)
+        allowed = PART_TOLERANCE * (info.eps * abs(y) + least)
         wrong = ~((abs(x - y) <= allowed) | (x == y.astype(x.dtype)) | (np.isnan(x) & np.isnan(y)))
         assert not wrong.any(), (name, np.flatnonzero(wrong)[:5], x[wrong][:5], y[wrong][:5])
 

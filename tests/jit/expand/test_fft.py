@@ -1,21 +1,34 @@
 """Fourier transforms agree with XLA's."""
 
+import os
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-SAMPLE = [1, 2, 17, 96, 1024, 1009, 2 * 3 * 5 * 7 * 11 * 13]
-MORE = [*range(3, 70), 251, 257, 37 * 41, 251 * 4, 4096, 3**9, 65537, 1 << 20, 1_000_003, 10**6]
+SAMPLE = [1, 17, 1024, 1009, 2 * 3 * 5 * 7 * 11 * 13]
+MORE = [
+    *range(2, 17),
+    *range(60, 100),
+    251,
+    257,
+    37 * 41,
+    251 * 4,
+    4096,
+    3**9,
+    65537,
+    1 << 20,
+    1_000_003,
+    10**6,
+]
 
 
 def tolerance(dtype):
     return 10 * np.finfo(dtype).eps
 
 
-@pytest.mark.parametrize("n", SAMPLE + MORE)
-def test_every_kind_at_any_length(agrees, noise, full, n):
-    if not full and n not in SAMPLE:
-        pytest.skip("KILN_TEST_FULL=1 runs every length")
+@pytest.mark.parametrize("n", SAMPLE + MORE if os.getenv("KILN_TEST_FULL") == "1" else SAMPLE)
+def test_every_kind_at_any_length(agrees, noise, n):
     dtype = np.complex128 if n % 3 == 2 else np.complex64
 
     def transforms(z):

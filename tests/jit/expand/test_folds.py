@@ -19,12 +19,11 @@ def test_cumulative_folds_are_linear(run, dtype):
         np.testing.assert_array_equal(next(results), op.accumulate(x[::-1])[::-1])
 
 
-def test_a_contraction_of_rank_twenty(agrees, noise):
-    def contract(a, b):
-        return jnp.tensordot(a, b, ([*range(0, 20, 2)], [*range(19, 0, -2)]))
-
-    a, b = (noise(np.float32, *[2] * 20) for _ in range(2))
-    agrees(contract, a, b, tolerance=1e-5)
+def test_a_contraction_of_rank_twenty(run, noise):
+    axes = [*range(0, 20, 2)], [*range(19, 0, -2)]
+    a, b = (np.round(noise(np.float32, *[2] * 20)) for _ in range(2))
+    (got,) = run(lambda a, b: jnp.tensordot(a, b, axes), a, b)
+    np.testing.assert_array_equal(got, np.tensordot(a, b, axes))
 
 
 def test_a_combiner_may_hold_a_loop(run):
