@@ -58,7 +58,7 @@ typedef struct kiln_type {
   const int64_t *dims;
 } kiln_type;
 
-/* "bool", "i32", "u8", "f32", "bf16", "c64", "f8e4m3fn" and so on, in static storage. NULL for an unknown value. */
+/* "bool", "i32", "u8", "bf16", "c64", "f8e4m3fn" and so on, in static storage. NULL if unknown. */
 KILN_API const char *kiln_dtype_name(kiln_dtype dtype);
 
 /* Bytes per element. 0 for an unknown value. */

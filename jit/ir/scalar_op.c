@@ -33,7 +33,8 @@ static bool compare(const scalar_op *op, scalar a, scalar b) {
   kiln_dtype t = op->operand;
   if (dtype_is_float(t) && !op->total_order) {
     if (is_nan(t, a) || is_nan(t, b)) return op->direction == CMP_NE;
-    if (((a | b) & ~sign_bit(t)) == 0) a = b;
+    /* Zeros of either sign are equal, and so are subnormals if the thread flushes them. */
+    if (scalar_to_double(t, a) == scalar_to_double(t, b)) a = b;
   }
   switch (op->direction) {
   case CMP_EQ: return a == b;
