@@ -95,7 +95,8 @@ static void sleep_until_woken(member *m) {
 }
 
 static void deal(member *m, share s) {
-  if (atomic_exchange(&m->share, s).order == ASLEEP) sem_post(&m->wake);
+  share before = atomic_exchange(&m->share, s);
+  if (before.order == ASLEEP) sem_post(&m->wake);
 }
 
 /* Runs what thread `self` can claim of one share, and returns how many units that was. */

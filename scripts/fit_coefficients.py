@@ -205,9 +205,13 @@ def print_array(comment: str, declaration: str, items: list[str]) -> None:
 def print_special_constants() -> None:
     for name, place in [("DIGAMMA_ROOT_F32", 23), ("DIGAMMA_ROOT_F64", 52)]:
         parts = [repr(p) for p in split(DIGAMMA_ROOT, [place])]
-        print_array("The positive zero of digamma, as a float and the rest.", f"double {name}", parts)
+        print_array(
+            "The positive zero of digamma, as a float and the rest.", f"double {name}", parts
+        )
     ratios = [repr(float(mp.bernoulli(k) / mp.factorial(k))) for k in range(2, 22, 2)]
-    print_array("Bernoulli's B(k) / k!, for k = 2, 4, 6 and so on.", "double EULER_MACLAURIN", ratios)
+    print_array(
+        "Bernoulli's B(k) / k!, for k = 2, 4, 6 and so on.", "double EULER_MACLAURIN", ratios
+    )
 
 
 def print_elementary_constants() -> None:
@@ -244,7 +248,9 @@ def main() -> None:
     is_special = parser.parse_args().functions == "special"
     fits = SPECIAL_FITS if is_special else ELEMENTARY_FITS
     print("/* Written by scripts/fit_coefficients.py. An error is relative to the result. */")
-    print('#pragma once\n\n#include <stdint.h>\n\n#include "base/polynomial.h"\n\n// clang-format off')
+    print(
+        '#pragma once\n\n#include <stdint.h>\n\n#include "base/polynomial.h"\n\n// clang-format off'
+    )
     (print_special_constants if is_special else print_elementary_constants)()
     for name in dict.fromkeys(fit.name for fit in fits):
         print_polynomial([fit for fit in fits if fit.name == name])

@@ -142,8 +142,10 @@ term special_zeta(term s, term q) {
 static term signed_factorial(term n) {
   double values[172];
   long double product = -1;
-  for (size_t k = 0; k < COUNT_OF(values); product *= -(long double)++k)
+  for (int k = 0; k < (int)COUNT_OF(values); k++) {
     values[k] = (double)product;
+    product *= -(k + 1);
+  }
   kiln_type type = {KILN_F64, 1, (int64_t[]){COUNT_OF(values)}};
   ir_value *entries = ir_emit_constant(n.builder, type, values, false);
   ir_indexing by_element = {.collapsed_dims = IR_LIST(0),

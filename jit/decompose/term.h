@@ -5,6 +5,8 @@
  * A C number may stand for an operand of a macro, and then takes the type of the term beside it. */
 #pragma once
 
+#include <assert.h>
+
 #include "base/polynomial.h"
 #include "jit/ir/builder.h"
 
@@ -20,11 +22,12 @@ static inline term term_of(ir_builder *b, ir_value *value) {
 }
 
 static inline kiln_type type_of(term x) {
+  assert(x.value);
   return x.value->type;
 }
 
 static inline kiln_dtype dtype_of(term x) {
-  return x.value->type.dtype;
+  return type_of(x).dtype;
 }
 
 /* For macros. */
