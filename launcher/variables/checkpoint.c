@@ -185,22 +185,25 @@ static kiln_status refuse_parts(const variable *v, kiln_error *err) {
               variable_name(v->key).text);
 }
 
+static kiln_status check_part(const restoring *r, size_t index, const variable *expected,
+                              long expected_part, kiln_error *err) {
+  if (!kiln_array_file_at(r->file, index)) return refuse_parts(expected, err);
+  variable *v;
+  long part;
+  TRY(identify_member(r, index, &v, &part, err));
+  return v == expected && part == expected_part ? KILN_OK : refuse_parts(expected, err);
+}
+
 /* They follow one another, and *index ends at the last. */
 static kiln_status read_parts(const restoring *r, size_t *index, claim *c, kiln_error *err) {
   parallel_device *p = parallel_device_of(r->store->context, r->device);
   if (!p) return refuse_parts(c->variable, err);
+  for (int i = 0; i < p->size; i++) TRY(check_part(r, *index + i, c->variable, i, err));
   kiln_tensor *parts[MAX_PROCESSES] = {0};
   kiln_status status = KILN_OK;
-  for (int i = 0; i < p->size && status == KILN_OK; i++) {
-    variable *v = NULL;
-    long part = WHOLE;
-    if (kiln_array_file_at(r->file, *index + i))
-      status = identify_member(r, *index + i, &v, &part, err);
-    if (status != KILN_OK) break;
-    status = v == c->variable && part == i
-                 ? read_value(r, *index + i, v, p->components[i].device->info.id, &parts[i], err)
-                 : refuse_parts(c->variable, err);
-  }
+  for (int i = 0; i < p->size && status == KILN_OK; i++)
+    status =
+        read_value(r, *index + i, c->variable, p->components[i].device->info.id, &parts[i], err);
   if (status == KILN_OK) status = kiln_tensor_pack(r->device, parts, p->size, &c->next, err);
   for (int i = 0; i < p->size; i++) kiln_tensor_release(parts[i]);
   *index += p->size - 1;

@@ -64,6 +64,12 @@ static void return_run(bound_run *r) {
 
 /* Before the locks */
 
+static void deal_out(kiln_tensor *const *given, size_t count, const bool *is_linked,
+                     kiln_tensor **places) {
+  for (size_t i = 0; i < count; places++)
+    if (!*is_linked++) *places = given[i++];
+}
+
 static kiln_status read_call(bound_run *r, const kiln_call *call, kiln_error *err) {
   const kiln_bound_program *bound = r->bound;
   const kiln_program *p = bound->program;
@@ -76,12 +82,12 @@ static kiln_status read_call(bound_run *r, const kiln_call *call, kiln_error *er
                 call->num_outputs);
   if (call->num_inputs) REQUIRE(call->inputs);
   if (call->num_outputs) REQUIRE(call->outputs);
-  kiln_tensor *const *input = call->inputs, *const *output = call->outputs;
-  for (size_t i = 0; i < program_num_values(p); i++)
-    r->tensors[i] = bound->is_linked[i] ? NULL : i < p->num_arguments ? *input++ : *output++;
-  kiln_call whole = {sizeof whole,     r->tensors,
-                     p->num_arguments, r->tensors + p->num_arguments,
-                     p->num_results,   call->cancellation};
+  size_t arguments = p->num_arguments;
+  memset(r->tensors, 0, program_num_values(p) * sizeof *r->tensors);
+  deal_out(call->inputs, call->num_inputs, bound->is_linked, r->tensors);
+  deal_out(call->outputs, call->num_outputs, bound->is_linked + arguments, r->tensors + arguments);
+  kiln_call whole = {sizeof whole,           r->tensors,     arguments,
+                     r->tensors + arguments, p->num_results, call->cancellation};
   return invocation_read(p, &whole, &r->call, err);
 }
 

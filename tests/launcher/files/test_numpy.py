@@ -74,7 +74,9 @@ def test_every_type_order_version_and_shape(rewrite, method):
 
 @pytest.mark.parametrize("name", NARROW)
 def test_a_narrow_type_is_read_as_expected_and_then_keeps_its_name(rewrite, name):
-    array = np.array([[1, 1], [0 if name[0] in "iu" else 2, 1]]).astype(getattr(ml_dtypes, NARROW[name]))
+    array = np.array([[1, 1], [0 if name[0] in "iu" else 2, 1]]).astype(
+        getattr(ml_dtypes, NARROW[name])
+    )
     np.save("in.npy", np.asfortranarray(array))
     assert rewrite("in.npy", "out.npy", name) == f"{name}\n"
     assert rewrite("out.npy", "out.npz") == f"{name}\n"

@@ -28,4 +28,6 @@ def test_training_learns_the_weights_and_resumes(kiln_path, tmp_path):
         np.testing.assert_allclose(saved["weights"], [2, -3, 0.5], atol=1e-2)
     second = subprocess.check_output(command, text=True).splitlines()
     assert np.load(checkpoint)["step"] == 200
-    assert float(second[0].split()[-1]) <= float(first[-1].split()[-1]) < float(first[0].split()[-1])
+    assert (
+        float(second[0].split()[-1]) <= float(first[-1].split()[-1]) < float(first[0].split()[-1])
+    )
