@@ -98,7 +98,7 @@ static kiln_status expand_op(expander *x, const ir_op *op, const legal *in, lega
   case OP_REVERSE: move(g, op, expand_reverse, in, out); break;
   case OP_SLICE: move(g, op, expand_slice, in, out); break;
   case OP_TRANSPOSE: move(g, op, expand_transpose, in, out); break;
-  case OP_DOT_GENERAL: *out = legal_dot(g, &op->dot, in[0], in[1], out->dtype); break;
+  case OP_DOT_GENERAL: *out = expand_dot(g, op, in); break;
   case OP_CONVOLUTION: *out = expand_convolution(g, op, in); break;
   case OP_FFT: *out = expand_fft(g, op, in); break;
   case OP_CHOLESKY: *out = expand_cholesky(g, op, in); break;

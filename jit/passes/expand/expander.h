@@ -109,7 +109,9 @@ kiln_status expand_fold(expander *x, const ir_op *op, const legal *in, int64_t l
 kiln_status expand_reduce(expander *x, const ir_op *op, const legal *in, legal *out);
 
 /* products.c */
-legal legal_dot(graph *g, const ir_dot *dot, legal lhs, legal rhs, kiln_dtype result);
+/* Of [batch, m, k] and [batch, k, n]. */
+legal legal_matmul(graph *g, legal lhs, legal rhs, kiln_dtype result);
+legal expand_dot(graph *g, const ir_op *op, const legal *in);
 legal expand_convolution(graph *g, const ir_op *op, const legal *in);
 
 /* windows.c */

@@ -5,6 +5,7 @@
 
 /* Complex products of at most this many terms are summed as the specification writes them. */
 enum { FEW_TERMS = 4 };
+enum { MANY_DIMS = 12 };
 
 /* Two operands as functions of [result..., summed...]. */
 typedef struct factors {
@@ -16,6 +17,15 @@ typedef factors spreader(graph *g, const void *how, node *lhs, node *rhs);
 
 static node *sum_of(graph *g, node *lhs, node *rhs, int num_summed) {
   return graph_sum(g, mul(g, lhs, rhs), num_summed);
+}
+
+/* A view always fuses, but this map of it is stored if a product reads it again and again. */
+static node *compacted(graph *g, node *n) {
+  bool is_scattered =
+      (n->kind == NODE_VIEW || n->kind == NODE_RESHAPE) && n->elements <= n->operands[0]->elements;
+  scalar_op same = {.code = OP_CONVERT, .operand = n->type.dtype, .result = n->type.dtype};
+  node map = {.kind = NODE_MAP, .type = n->type, .op = same, .num_operands = 1, .operands = &n};
+  return is_scattered ? graph_intern(g, &map) : n;
 }
 
 /* All but the shortest are four real products, which can run on the matmul kernel. */
@@ -35,10 +45,14 @@ static legal multiply(graph *g, spreader *spread, const void *how, legal lhs, le
                       kiln_dtype result) {
   lhs = legal_widen(g, legal_convert(g, lhs, result));
   rhs = legal_widen(g, legal_convert(g, rhs, result));
-  factors f = spread(g, how, lhs.parts[0], rhs.parts[0]);
-  if (dtype_is_complex(result))
-    return complex_sum(g, f, spread(g, how, lhs.parts[1], rhs.parts[1]));
-  return legal_convert(g, legal_of(sum_of(g, f.lhs, f.rhs, f.num_summed)), result);
+  if (!dtype_is_complex(result)) {
+    factors f = spread(g, how, lhs.parts[0], rhs.parts[0]);
+    return legal_convert(g, legal_of(sum_of(g, f.lhs, f.rhs, f.num_summed)), result);
+  }
+  EACH_PART(lhs, compacted(g, part));
+  EACH_PART(rhs, compacted(g, part));
+  factors re = spread(g, how, lhs.parts[0], rhs.parts[0]);
+  return complex_sum(g, re, spread(g, how, lhs.parts[1], rhs.parts[1]));
 }
 
 static bool is_free(int_list batch, int_list contracting, int dim) {
@@ -79,8 +93,44 @@ static factors spread_dot(graph *g, const void *how, node *lhs, node *rhs) {
   return (factors){lhs, rhs, dot->lhs_contracting.count};
 }
 
-legal legal_dot(graph *g, const ir_dot *dot, legal lhs, legal rhs, kiln_dtype result) {
-  return multiply(g, spread_dot, dot, lhs, rhs, result);
+/* As [batch, free, contracting] or, with `contracts_first`, as [batch, contracting, free]. */
+static legal as_matrices(graph *g, legal v, int_list batch, int_list contracting,
+                         bool contracts_first) {
+  kiln_type type = legal_type(v);
+  int64_t free_dims[MAX_DIMS], order[MAX_DIMS], sizes[] = {1, 1, 1};
+  int_list others = {free_dims, 0};
+  for (int d = 0; d < type.rank; d++)
+    if (is_free(batch, contracting, d)) free_dims[others.count++] = d;
+  int_list groups[] = {batch, contracts_first ? contracting : others,
+                       contracts_first ? others : contracting};
+  for (int i = 0, next = 0; i < 3; i++)
+    for (int j = 0; j < groups[i].count; j++)
+      sizes[i] *= type.dims[order[next++] = groups[i].items[j]];
+  EACH_PART(
+      v, compacted(g, graph_reshape(g, graph_transpose(g, part, order), (kiln_type){0, 3, sizes})));
+  return v;
+}
+
+legal legal_matmul(graph *g, legal lhs, legal rhs, kiln_dtype result) {
+  static const int64_t dims[] = {0, 1, 2};
+  ir_dot dot = {.lhs_batch = {&dims[0], 1},
+                .rhs_batch = {&dims[0], 1},
+                .lhs_contracting = {&dims[2], 1},
+                .rhs_contracting = {&dims[1], 1}};
+  return multiply(g, spread_dot, &dot, lhs, rhs, result);
+}
+
+/* The many short dimensions of a tensor network leave no long loop, unless they are merged. */
+legal expand_dot(graph *g, const ir_op *op, const legal *in) {
+  const ir_dot *dot = &op->dot;
+  kiln_type type = op->results[0].type;
+  if (type.rank + dot->lhs_contracting.count <= MANY_DIMS)
+    return multiply(g, spread_dot, dot, in[0], in[1], type.dtype);
+  legal lhs = as_matrices(g, in[0], dot->lhs_batch, dot->lhs_contracting, false);
+  legal rhs = as_matrices(g, in[1], dot->rhs_batch, dot->rhs_contracting, true);
+  legal product = legal_matmul(g, lhs, rhs, type.dtype);
+  EACH_PART(product, graph_reshape(g, part, type));
+  return product;
 }
 
 /* The output's dimensions keep their order, but the feature is split into (group, feature). */

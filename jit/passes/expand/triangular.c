@@ -29,16 +29,6 @@ static legal reversed(graph *g, legal m, int dim) {
   return m;
 }
 
-/* c - a b */
-static legal less_product(graph *g, legal c, legal a, legal b) {
-  static const int64_t dims[] = {BATCH, ROWS, COLUMNS};
-  ir_dot dot = {.lhs_batch = {&dims[BATCH], 1},
-                .rhs_batch = {&dims[BATCH], 1},
-                .lhs_contracting = {&dims[COLUMNS], 1},
-                .rhs_contracting = {&dims[ROWS], 1}};
-  return legal_binary(g, OP_SUBTRACT, c, legal_dot(g, &dot, a, b, c.dtype));
-}
-
 static legal band_of(graph *g, legal m, int dim, node *start, int64_t size) {
   EACH_PART(m, slice_at(g, part, dim, start, size));
   return m;
@@ -83,8 +73,9 @@ static legal end_filling(graph *g, filling *f, legal band) {
 
 /* The band of `given`, less the rows above it with these weights. */
 static legal remainder_of(graph *g, const filling *f, legal given, legal weights) {
-  return less_product(g, band_of(g, given, ROWS, f->start, extent(weights, ROWS)),
-                      keep_columns(g, weights, CMP_LT, f->start), f->so_far);
+  legal above = legal_matmul(g, keep_columns(g, weights, CMP_LT, f->start), f->so_far, given.dtype);
+  return legal_binary(g, OP_SUBTRACT, band_of(g, given, ROWS, f->start, extent(weights, ROWS)),
+                      above);
 }
 
 static int64_t band_height(legal m) {
