@@ -162,7 +162,7 @@ static kiln_status read_attributes(parser *p, op_draft *draft) {
   return KILN_OK;
 }
 
-kiln_type ir_set_attributes(ir_builder *b, ir_op *op, const char *text) {
+kiln_type ir_set_attributes(ir_builder *b, ir_op *draft, const char *text) {
   kiln_error cause;
   ir_module *module = ir_builder_module(b);
   parser p = {.start = text,
@@ -171,14 +171,14 @@ kiln_type ir_set_attributes(ir_builder *b, ir_op *op, const char *text) {
               .builder = b,
               .arena = &module->arena,
               .err = &cause};
-  op_syntax syntax = {.name = op_name(op->code), .code = op->code};
-  op_draft draft = {.syntax = &syntax, .at = text, .attributes = op_attributes(op->code)};
+  op_syntax syntax = {.name = op_name(draft->code), .code = draft->code};
+  op_draft read = {.syntax = &syntax, .at = text, .attributes = op_attributes(draft->code)};
   /* All but the attributes, which start where `scalar` does. */
-  memcpy(&draft.op, op, offsetof(ir_op, scalar));
-  if (read_attributes(&p, &draft) != KILN_OK) {
+  memcpy(&read.op, draft, offsetof(ir_op, scalar));
+  if (read_attributes(&p, &read) != KILN_OK) {
     parse_show_source(&p, "attributes", &cause);
     ir_build_fail(b, cause.status, "%s", cause.message);
   }
-  *op = draft.op;
-  return draft.constant_type;
+  *draft = read.op;
+  return read.constant_type;
 }

@@ -9,7 +9,8 @@
 enum { MAX_SPENT = 1 << 26 };
 
 void parse_spend(parser *p, const char *at, int64_t count) {
-  if ((p->spent += count) > MAX_SPENT)
+  p->spent += count;
+  if (p->spent > MAX_SPENT)
     UNSUPPORTED(p, at, "the program has more than %d values, uses and group members", MAX_SPENT);
 }
 

@@ -24,6 +24,12 @@ static bool starts_comment(const parser *p, const char *at) {
   return *at == '/' && scan_char(p, at + 1) == '/';
 }
 
+/* As in MLIR, a lone CR also ends a comment. */
+static const char *end_of_comment(const parser *p, const char *at) {
+  while (at < p->end && *at != '\n' && *at != '\r') at++;
+  return at;
+}
+
 static bool is_space(char c) {
   return c == ' ' || c == '\n' || c == '\r' || c == '\t';
 }
@@ -33,7 +39,7 @@ void scan_resume(parser *p, const char *at) {
     if (is_space(*at))
       at++;
     else if (starts_comment(p, at))
-      at = find(at, p->end, '\n');
+      at = end_of_comment(p, at);
     else
       break;
   }
@@ -159,7 +165,7 @@ span scan_key(parser *p, const char *what) {
 /* The last character of the string, comment, arrow or single character at `at`. */
 static const char *last_of_lexeme(parser *p, const char *at) {
   if (*at == '"') return closing_quote(p, at);
-  if (starts_comment(p, at)) return find(at, p->end, '\n') - 1;
+  if (starts_comment(p, at)) return end_of_comment(p, at) - 1;
   return *at == '-' && scan_char(p, at + 1) == '>' ? at + 1 : at;
 }
 
@@ -198,7 +204,7 @@ span scan_skip_token(parser *p) {
 span scan_skip_value(parser *p, bool ends_with_line) {
   const char *start = p->cursor, *at = start, *end = start;
   while (at < p->end && *at != ',' && nesting_change(*at) >= 0 &&
-         !(ends_with_line && *at == '\n')) {
+         !(ends_with_line && (*at == '\n' || *at == '\r'))) {
     bool is_blank = is_space(*at) || starts_comment(p, at);
     at = (nesting_change(*at) ? last_of_group(p, at) : last_of_lexeme(p, at)) + 1;
     if (!is_blank) end = at;

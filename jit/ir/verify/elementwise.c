@@ -18,8 +18,10 @@ static void verify_bitcast(verifier *v, kiln_dtype from, kiln_dtype to, inferred
   bool fits = dtype_is_complex(from) == dtype_is_complex(to) &&
               max64(from_bits, to_bits) % min64(from_bits, to_bits) == 0;
   if (from_bits > to_bits) verify_append_dim(v, shape, from_bits / to_bits);
-  if (from_bits < to_bits)
-    fits = fits && shape->rank && sizes_agree(shape->dims[--shape->rank], to_bits / from_bits);
+  if (from_bits < to_bits) {
+    fits = fits && shape->rank && sizes_agree(shape->dims[shape->rank - 1], to_bits / from_bits);
+    shape->rank--;
+  }
   REQUIRE(v, fits, "%s cannot be read as %s", type_name(operand_type(v, 0)).text,
           kiln_dtype_name(to));
 }

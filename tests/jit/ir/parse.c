@@ -152,6 +152,7 @@ TEST(line_ends_and_comments_change_nothing) {
   }
   ir_module *original = parse(text.data), *resaved = parse(saved.data);
   assert_same_functions(original, resaved);
+  assert_ok(try_text("// old line ends\r#a = 1\rfunc.func @main() { return }", &err));
   ir_module_free(original);
   ir_module_free(resaved);
   bytes_free(&text);
