@@ -125,7 +125,7 @@ static void expect_tensors(parser *p, const op_draft *draft, value_list values) 
 
 ir_value *parse_expect_tensors(parser *p, const op_draft *draft, int count) {
   value_list operands = draft_operands(p, draft);
-  if (!operands.count || operands.count != count || draft->results.count != 1)
+  if (operands.count < 1 || operands.count != count || draft->results.count != 1)
     INVALID(p, draft->at, "%s takes %d operands and gives one result", draft->syntax->name, count);
   expect_tensors(p, draft, operands);
   expect_tensors(p, draft, draft->results);
