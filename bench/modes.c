@@ -140,22 +140,18 @@ static bool set_up(fixture *f, kiln_error *err) {
          !auto_jit_around_host_call(f, err);
 }
 
-static void tear_down(fixture *f) {
-  for (size_t i = 0; i < 3; i++) kiln_tensor_release(f->tensors[i]);
-  for (graph shape = 0; shape < NUM_GRAPHS; shape++) kiln_program_release(f->large[shape]);
-  kiln_program_release(f->split);
-  kiln_program_release(f->add);
-  kiln_context_release(f->context);
-}
-
 int main(int argc, char **argv) {
   fixture f = {0};
   kiln_error err;
-  int code = 1;
-  if (set_up(&f, &err))
-    code = run_benchmarks(benchmarks, sizeof benchmarks / sizeof *benchmarks, &f, argc, argv);
-  else
-    fprintf(stderr, "kiln_modes_bench: %s\n", err.message);
-  tear_down(&f);
+  bool is_ready = set_up(&f, &err);
+  if (!is_ready) fprintf(stderr, "kiln_modes_bench: %s\n", err.message);
+  size_t count = sizeof benchmarks / sizeof *benchmarks;
+  int code = is_ready ? run_benchmarks(benchmarks, count, &f, argc, argv) : 1;
+
+  for (size_t i = 0; i < 3; i++) kiln_tensor_release(f.tensors[i]);
+  for (graph shape = 0; shape < NUM_GRAPHS; shape++) kiln_program_release(f.large[shape]);
+  kiln_program_release(f.split);
+  kiln_program_release(f.add);
+  kiln_context_release(f.context);
   return code;
 }

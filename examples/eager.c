@@ -1,6 +1,7 @@
 /* A tiny eager framework. Each op runs at once through kiln_run_op, and leaves a note on a tape
  * from which gradients are worked out backwards. With it, gradient descent fits a line to some
  * points. */
+#include <inttypes.h>
 #include <kiln/kiln.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -149,10 +150,10 @@ int main(void) {
   }
 
   printf("y = %.2f x + %.2f\n", item(slope), item(intercept));
-  printf("%llu ops ran, and %llu needed code\n",
-         (unsigned long long)(kiln_event_count(context, KILN_EVENT_DIRECT_LAUNCH) +
-                              kiln_event_count(context, KILN_EVENT_PJRT_LAUNCH)),
-         (unsigned long long)kiln_event_count(context, KILN_EVENT_MISS));
+  uint64_t launches = kiln_event_count(context, KILN_EVENT_DIRECT_LAUNCH) +
+                      kiln_event_count(context, KILN_EVENT_PJRT_LAUNCH);
+  printf("%" PRIu64 " ops ran, and %" PRIu64 " needed code\n", launches,
+         kiln_event_count(context, KILN_EVENT_MISS));
   rewind_tape(0);
   kiln_context_release(context);
   return 0;

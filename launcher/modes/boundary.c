@@ -1,5 +1,7 @@
 #include "launcher/modes/boundary.h"
 
+#include <assert.h>
+
 #include "launcher/core/signature.h"
 
 static const ir_region *body_of(const boundary *b) {
@@ -70,6 +72,7 @@ static kiln_status collect(const boundary *b, size_t result, kiln_tensor **out, 
  */
 static kiln_status settle(const boundary *b, size_t result, kiln_tensor **held, kiln_error *err) {
   kiln_tensor *t = *held, *output = b->call->outputs[result];
+  assert(t);
   void *destination = destination_of(b, result);
   if (t != output && !destination) return tensor_make_unshared(held, b->home, err);
   if (t != output && t->data != destination) TRY(kiln_tensor_read(t, destination, t->size, err));

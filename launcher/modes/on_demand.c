@@ -145,7 +145,7 @@ static kiln_status run_with_transfers(const kiln_program *program,
   device_entry *entry;
   TRY(manager_entry(&program->context->manager, options->device, &entry, err));
   kiln_tensor *const *given = call.inputs;
-  kiln_tensor **inputs = calloc(call.num_inputs, sizeof *inputs);
+  kiln_tensor **inputs = calloc(call.num_inputs + 1, sizeof *inputs);
   if (!inputs) return FAIL_NO_MEMORY(err);
   kiln_status status = KILN_OK;
   for (size_t i = 0; status == KILN_OK && i < call.num_inputs; i++) {

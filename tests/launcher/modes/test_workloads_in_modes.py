@@ -1,6 +1,8 @@
 """Every workload agrees with XLA in each mode, on both paths."""
 
 import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -17,12 +19,10 @@ WAYS = {
 
 
 @pytest.fixture(scope="module", params=NAMES)
-def exported(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(request.param)
-    compare.run_xla(request.param, folder)
-    yield folder
-    for archive in folder.glob("*.npz"):  # pytest keeps the folders of its last runs
-        archive.unlink()
+def exported(request):
+    with TemporaryDirectory() as name:  # pytest would keep these large files
+        compare.run_xla(request.param, Path(name))
+        yield Path(name)
 
 
 @pytest.mark.parametrize("path", PATHS)
