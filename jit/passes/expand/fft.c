@@ -3,7 +3,7 @@
  *
  * n is split into a few large radices, as in Stockham's method. The short transforms of one
  * radix are together one real product of matrices. That is several times the arithmetic of
- * butterflies, but it runs at the machine's peak and takes two kernels for every five bits of n. A
+ * butterflies, but it runs at the machine's peak and takes two kernels for every four bits of n. A
  * length with a large prime factor becomes a convolution of a better length, as Bluestein showed.
  */
 #include <math.h>
@@ -15,7 +15,8 @@
 enum { PART, OUTER, LENGTH, INNER };
 
 enum {
-  BEST_RADIX = 32,
+  BEST_RADIX = 16,
+  LONGEST_DIRECT = 64,       /* up to here, one stage beats two with short loops */
   LARGEST_PRIME_RADIX = 251, /* past this, a convolution is cheaper */
   MAX_RADICES = 48,
   LARGE_TABLE = 1 << 16, /* of roots; two small tables then stand for it */
@@ -141,7 +142,7 @@ static int64_t divisor_between(int64_t n, int64_t least, int64_t most) {
 
 /* Near-equal radices, in as few stages as the best one allows. The first is used last. */
 static radices choose_radices(int64_t n) {
-  if (n <= 2 * BEST_RADIX) return (radices){1, {n}};
+  if (n <= LONGEST_DIRECT) return (radices){1, {n}};
   radices r = {0};
   do {
     double stages = fmax(1, ceil(log((double)n) / log(BEST_RADIX) - 1e-9));
@@ -234,7 +235,7 @@ static node *transform(const fourier *f, node *x, int64_t parts) {
  * its real part and the odd ones as its imaginary. */
 
 static bool repays_halving(int64_t n) {
-  return n % 2 == 0 && n > 2 * BEST_RADIX;
+  return n % 2 == 0 && n > LONGEST_DIRECT;
 }
 
 /* Frequencies 0 to n / 2 of the halved signal give twice those of the real one, and the inverse
