@@ -129,12 +129,11 @@ static kiln_status expand_op(expander *x, const ir_op *op, const legal *in, lega
 }
 
 /* Whether the op need not run at all. Control flow must, since a loop may not end. */
-static bool yields_nothing(const ir_op *op) {
-  bool is_control = op->code == OP_WHILE || op->code == OP_IF || op->code == OP_CASE ||
-                    op->code == OP_CALL || op->has_effects;
+static bool is_idle(const ir_op *op) {
   for (int i = 0; i < op->num_results; i++)
     if (type_elements(op->results[i].type)) return false;
-  return !is_control;
+  if (op_class_of(op->code) == CLASS_EXTERN) return !op->has_effects;
+  return op->code != OP_WHILE && op->code != OP_IF && op->code != OP_CASE && op->code != OP_CALL;
 }
 
 static void bind(expander *x, const ir_value *name, legal v) {
@@ -150,7 +149,7 @@ static kiln_status expand_and_bind(expander *x, const ir_op *op) {
   legal *out = in + op->num_operands;
   for (int i = 0; i < op->num_operands; i++) in[i] = x->values[op->operands[i]->id];
   for (int i = 0; i < op->num_results; i++) out[i].dtype = op->results[i].type.dtype;
-  if (!yields_nothing(op)) TRY(expand_op(x, op, in, out));
+  if (!is_idle(op)) TRY(expand_op(x, op, in, out));
   for (int i = 0; i < op->num_results; i++) bind(x, &op->results[i], out[i]);
   return g->too_large ? refuse(x, op, "it would take more than 2^56 steps") : KILN_OK;
 }

@@ -18,6 +18,7 @@ enum {
   BEST_RADIX = 16,
   LONGEST_DIRECT = 64,       /* up to here, one stage beats two with short loops */
   LARGEST_PRIME_RADIX = 251, /* past this, a convolution is cheaper */
+  LONGEST_HALVED = 1 << 20,  /* a real signal, which then needs a table as long as itself */
   MAX_RADICES = 48,
   LARGE_TABLE = 1 << 16, /* of roots; two small tables then stand for it */
 };
@@ -79,18 +80,6 @@ static node *twiddle_table(const fourier *f, int64_t rows, int64_t columns, int6
     root w = root_of_unity(f, i / columns * (i % columns), n);
     set_entry(f, entries, i, w.re);
     set_entry(f, entries, size + i, w.im);
-  }
-  return finish_table(f, type, entries);
-}
-
-/* [part, 1, j, 1]: the 2n-th root of unity to the power j^2. */
-static node *chirp_table(const fourier *f, int64_t n) {
-  kiln_type type = SIZES(2, 1, n, 1);
-  void *entries = new_table(f, type);
-  for (int64_t j = 0, square = 0; j < n; square = (square + 2 * j++ + 1) % (2 * n)) {
-    root w = root_of_unity(f, square, 2 * n);
-    set_entry(f, entries, j, w.re);
-    set_entry(f, entries, n + j, w.im);
   }
   return finish_table(f, type, entries);
 }
@@ -205,6 +194,29 @@ static int64_t good_length(int64_t least) {
   return round_up(least, floor_pow2(least) / 4);
 }
 
+/* j^2 modulo `period`, with 16 bits of one factor at a time so that nothing overflows. */
+static node *square_modulo(graph *g, node *j, int64_t period) {
+  node *square = graph_splat(g, j->type, 0);
+  for (int shift = 32; shift >= 0; shift -= 16) {
+    if (!(period >> shift)) continue;
+    node *term = mul(g, bit_and(g, shift_right(g, j, shift), 0xffff), j);
+    square = binary_with_integer(g, OP_REMAINDER, add(g, shift_left(g, square, 16), term), period);
+  }
+  return square;
+}
+
+/* [part, 1, j, 1]: the 2n-th root of unity to the power j^2. As a table it could be huge. */
+static node *chirp_of(const fourier *f, int64_t n) {
+  graph *g = f->graph;
+  node *j = graph_iota(g, with_dtype(SIZES(1, n, 1), KILN_U64), 1);
+  node *steps = graph_convert(g, square_modulo(g, j, 2 * n), KILN_F64);
+  steps = graph_select(g, gt(g, steps, n), sub(g, steps, 2 * n), steps);
+  node *angle = mul(g, quotient(g, steps, f->sign * n), M_PI);
+  node *parts[] = {graph_convert(g, graph_unary(g, OP_COSINE, angle), f->dtype),
+                   graph_convert(g, graph_unary(g, OP_SINE, angle), f->dtype)};
+  return stack_nodes(g, parts, 2, PART);
+}
+
 /* `x` at `offset` in a longer signal of zeros. */
 static node *placed(graph *g, node *x, int64_t offset, int64_t length) {
   axis_map axes[] = {axis_from(PART), axis_from(OUTER), axis_from(LENGTH), axis_from(INNER)};
@@ -218,7 +230,7 @@ static node *transform_by_convolution(const fourier *f, node *x, int64_t parts) 
   int64_t n = extent(x, LENGTH), length = good_length(2 * n - 1);
   radices r = choose_radices(length);
   fourier inverse = {g, f->dtype, -f->sign};
-  node *chirp = chirp_table(f, n), *taps = mul(g, conjugated(g, chirp), 1 / (double)length);
+  node *chirp = chirp_of(f, n), *taps = mul(g, conjugated(g, chirp), 1 / (double)length);
   node *wrapped = placed(g, graph_slice(g, taps, LENGTH, n - 1, n - 1, -1), length - n + 1, length);
   node *filter = transform_in_stages(f, add(g, placed(g, taps, 0, length), wrapped), &r, 2);
   x = placed(g, rotated(g, with_both_parts(g, x), chirp), 0, length);
@@ -235,7 +247,7 @@ static node *transform(const fourier *f, node *x, int64_t parts) {
  * its real part and the odd ones as its imaginary. */
 
 static bool repays_halving(int64_t n) {
-  return n % 2 == 0 && n > LONGEST_DIRECT;
+  return n % 2 == 0 && n > LONGEST_DIRECT && n <= LONGEST_HALVED;
 }
 
 /* Frequencies 0 to n / 2 of the halved signal give twice those of the real one, and the inverse

@@ -1,7 +1,9 @@
 """Fourier transforms agree with XLA's."""
 
 import os
+import re
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -56,3 +58,10 @@ def test_several_dimensions(agrees, noise, shape):
 def test_kernels_grow_with_the_logarithm_of_the_length(report, lowered):
     program = lowered(jnp.fft.fft, np.zeros(1 << 20, np.complex64))
     assert report("run", "-", "--random", input=program)["kernels"] <= 12
+
+
+@pytest.mark.parametrize("n", [1 << 32, 10**10 + 19])
+def test_a_huge_transform_compiles_without_huge_tables(kiln, lowered, n):
+    program = lowered(jnp.fft.rfft, jax.ShapeDtypeStruct((n,), np.float32))
+    plan = kiln("compile", "-", "--emit", "plan", input=program).stdout
+    assert int(re.search(r"(\d+) bytes of constants", plan)[1]) < 100_000_000

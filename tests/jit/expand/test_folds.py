@@ -57,3 +57,20 @@ def test_a_combiner_may_hold_a_reduction(run):
         %sum = stablehlo.reduce(%many init: %a) applies stablehlo.add across dimensions = [0]
             : (tensor<9xf32>, tensor<f32>) -> tensor<f32>""")
     assert run(program, np.arange(8, dtype=np.float32), np.float32(0)) == [9 * 28]
+
+
+@pytest.mark.parametrize(("last", "status"), [(2, 0), (3, 1)])
+def test_an_effect_in_a_combiner_meets_every_element(kiln, last, status):
+    program = f"""func.func @main() {{
+      %x = stablehlo.constant dense<[2, 2, 2, {last}]> : tensor<4xi32>
+      %zero = stablehlo.constant dense<0> : tensor<i32>
+      %unused = "stablehlo.reduce"(%x, %zero) ({{
+      ^bb0(%a: tensor<i32>, %b: tensor<i32>):
+        check.expect_eq_const %b, dense<2> : tensor<i32>
+        stablehlo.return %a : tensor<i32>
+      }}) {{dimensions = array<i64: 0>}} : (tensor<4xi32>, tensor<i32>) -> tensor<i32>
+      return }}"""
+    assert (
+        f"{1 - status} passed, {status} failed"
+        in kiln("check", "-", input=program, status=status).stdout
+    )
