@@ -38,7 +38,8 @@ def test_uniform_numbers_fill_their_range_and_differ(run):
 
     first, second, trips, halves, integers = run(draw, np.float32(2), np.float32(5))
     for x in (first, second, halves):
-        assert 2 <= x.min() < 2.1 and 4.9 < x.max() < 5
+        assert 2 <= x.min() < 2.1
+        assert 4.9 < x.max() < 5
         assert x.mean() == pytest.approx(3.5, abs=0.05)
     assert abs(np.corrcoef(first, second)[0, 1]) < 0.05
     assert len(set(trips)) == 100
