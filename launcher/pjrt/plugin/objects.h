@@ -15,7 +15,7 @@ void own_Error_Message(PJRT_Error_Message_Args *args);
 
 /* Defines a function that cannot fail, from an expression that sets its results. */
 #define ANSWER(function, ...)                                                                      \
-  extern PJRT_Error *own_##function(PJRT_##function##_Args *args) {                                \
+  PJRT_Error *own_##function(PJRT_##function##_Args *args) { /* NOLINT(*-macro-parentheses) */     \
     (void)(__VA_ARGS__);                                                                           \
     return NULL;                                                                                   \
   }
