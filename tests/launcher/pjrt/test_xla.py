@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -15,12 +17,10 @@ STRICT = ("--pjrt-allow", "CPU", "--no-pjrt-fallback")
 
 
 @pytest.fixture(scope="module", params=WORKLOADS if FULL else SAMPLE)
-def exported(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(request.param)
-    compare.run_xla(request.param, folder)
-    yield folder
-    for archive in folder.glob("*.npz"):  # pytest keeps the folders of its last runs
-        archive.unlink()
+def exported(request):
+    with tempfile.TemporaryDirectory() as folder:
+        compare.run_xla(request.param, Path(folder))
+        yield Path(folder)
 
 
 @pytest.fixture
