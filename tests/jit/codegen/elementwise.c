@@ -46,6 +46,9 @@ static void visit_variants(scalar_op op, visitor *visit) {
     op.result = KILN_BOOL;
     visit(op);
     break;
+  case OP_COMPLEX: /* these three never reach the emitter */
+  case OP_IMAG:
+  case OP_REAL: break;
   default: visit(op);
   }
 }
