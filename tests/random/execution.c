@@ -100,7 +100,7 @@ static kiln_status run(launch *l, outcome *out, kiln_error *err) {
   TRY(kiln_program_create(l->how.context, p->text, strlen(p->text), NULL, &l->parsed, err));
   TRY(make_tensors(l, err));
   kiln_call call = {sizeof call, l->tensors, (size_t)p->num_arguments,
-                    l->tensors + p->num_arguments, (size_t)p->num_results};
+                    l->tensors + p->num_arguments, .num_outputs = (size_t)p->num_results};
   kiln_compile_options options = {sizeof options, .donated = l->donated,
                                   .num_donated = l->num_donated};
   TRY(l->how.is_interpreted ? kiln_interpret(l->parsed, &call, err)

@@ -36,18 +36,8 @@ legal legal_select(graph *g, node *predicate, legal on_true, legal on_false) {
   return on_true;
 }
 
-legal legal_map(graph *g, const scalar_op *op, const legal *operands) {
-  legal a = operands[0];
-  bool is_complex = dtype_is_complex(op->operand);
-  switch (op->code) {
-  case OP_CONVERT: return legal_convert(g, a, op->result);
-  case OP_SELECT: return legal_select(g, a.parts[0], operands[1], operands[2]);
-  case OP_COMPLEX: return legal_complex(a.parts[0], operands[1].parts[0]);
-  case OP_REAL: return (legal){op->result, {a.parts[0]}};
-  case OP_IMAG: return is_complex ? legal_of(a.parts[1]) : legal_zeros(g, legal_type(a));
-  default: break;
-  }
-  if (is_complex) return map_complex(g, op, operands);
+static legal compute(graph *g, const scalar_op *op, const legal *operands) {
+  if (dtype_is_complex(op->operand)) return map_complex(g, op, operands);
   if (dtype_is_narrow_float(op->operand)) return map_narrow_floats(g, op, operands);
   if (dtype_is_narrow_integer(op->operand)) return map_narrow_integers(g, op, operands);
   node *nodes[3];
@@ -55,7 +45,20 @@ legal legal_map(graph *g, const scalar_op *op, const legal *operands) {
   return legal_of(graph_map(g, op, nodes, op_arity(op->code)));
 }
 
+legal legal_map(graph *g, const scalar_op *op, const legal *operands) {
+  legal a = operands[0];
+  switch (op->code) {
+  case OP_CONVERT: return legal_convert(g, a, op->result);
+  case OP_SELECT: return legal_select(g, a.parts[0], operands[1], operands[2]);
+  case OP_COMPLEX: return legal_complex(a.parts[0], operands[1].parts[0]);
+  case OP_REAL: return (legal){op->result, {a.parts[0]}};
+  case OP_IMAG:
+    return dtype_is_complex(a.dtype) ? legal_of(a.parts[1]) : legal_zeros(g, legal_type(a));
+  default: return compute(g, op, operands);
+  }
+}
+
 legal legal_binary(graph *g, opcode code, legal a, legal b) {
-  return legal_map(g, &(scalar_op){.code = code, .operand = a.dtype, .result = a.dtype},
-                   (legal[3]){a, b});
+  return compute(g, &(scalar_op){.code = code, .operand = a.dtype, .result = a.dtype},
+                 (legal[3]){a, b});
 }

@@ -191,7 +191,7 @@ static node *transform_in_stages(const fourier *f, node *x, const radices *r, in
 
 /* The least length from `least` on that is a power of two times 4, 5, 6 or 7. */
 static int64_t good_length(int64_t least) {
-  return round_up(least, floor_pow2(least) / 4);
+  return round_up(least, floor_pow2(least / 4));
 }
 
 /* j^2 modulo `period`, with 16 bits of one factor at a time so that nothing overflows. */

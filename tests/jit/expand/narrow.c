@@ -115,8 +115,10 @@ static void run_trial(kiln_context *context, const trial *t, const void *a, cons
   assert_ok(kiln_tensor_create(context, 0, type, a, &in[0], &err));
   assert_ok(kiln_tensor_create(context, 0, type, b, &in[1], &err));
   size_t count = (size_t)t->count;
-  assert_ok(kiln_run(program, NULL, &(kiln_call){sizeof(kiln_call), in, 2, actual, count}, &err));
-  assert_ok(kiln_interpret(program, &(kiln_call){sizeof(kiln_call), in, 2, expected, count}, &err));
+  assert_ok(kiln_run(program, NULL,
+                     &(kiln_call){sizeof(kiln_call), in, 2, actual, .num_outputs = count}, &err));
+  assert_ok(kiln_interpret(
+      program, &(kiln_call){sizeof(kiln_call), in, 2, expected, .num_outputs = count}, &err));
   for (int i = 0; i < t->count; i++) {
     compare(t, i, in, actual[i], expected[i]);
     kiln_tensor_release(actual[i]);
