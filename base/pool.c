@@ -6,7 +6,6 @@
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -17,6 +16,7 @@
 #include "base/float_mode.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/thread.h"
 
 enum {
   UNITS_PER_SHARE = 8,
@@ -159,21 +159,15 @@ static void place(pthread_t worker, const cpu_set_t *cpus) {
   pthread_setaffinity_np(worker, sizeof *cpus, cpus);
 }
 
-/* Workers block every signal, so that the application's handlers run on its own threads. */
 static void start_workers(pool *p, int wanted) {
-  sigset_t all, callers;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &callers);
   for (; p->started < wanted; p->started++) {
     member *m = &p->members[p->started];
-    if (pthread_create(&m->thread, NULL, work, m) != 0) {
+    if (!thread_start(&m->thread, "kiln worker", work, m)) {
       p->threads = p->started;
       break;
     }
-    pthread_setname_np(m->thread, "kiln worker");
     place(m->thread, &p->cpus);
   }
-  pthread_sigmask(SIG_SETMASK, &callers, NULL);
 }
 
 /* Sleeping frees this core for a worker that lost its own in the middle of a claim. */

@@ -3,11 +3,12 @@
 #include "cache/background.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "base/thread.h"
 
 typedef struct worker {
   pthread_t thread;
@@ -100,19 +101,14 @@ static worker *worker_for(background *b, digest key) {
   return idle;
 }
 
-/* The application's signals are for its own threads. */
 static bool spawn(worker *w) {
-  sigset_t all, callers;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &callers);
   w->is_busy = true;
   under_way++;
-  w->needs_joining = !pthread_create(&w->thread, NULL, run, w);
+  w->needs_joining = thread_start(&w->thread, "kiln compiler", run, w);
   if (!w->needs_joining) {
     w->is_busy = false;
     under_way--;
   }
-  pthread_sigmask(SIG_SETMASK, &callers, NULL);
   return w->needs_joining;
 }
 
