@@ -236,7 +236,7 @@ static void *hit_repeatedly(void *state) {
   if (kiln_tensor_create(r->context, 0, type, values, &input, &own) ||
       kiln_tensor_create(r->context, 0, type, values, &output, &own))
     die("kiln", own.message);
-  kiln_call call = {sizeof call, &input, 1, &output, 1};
+  kiln_call call = {sizeof call, &input, 1, &output, 1, NULL};
   pthread_barrier_wait(&r->start);
   for (int i = 0; i < HITS_PER_THREAD; i++)
     if (kiln_run(r->program, NULL, &call, &own)) die("kiln", own.message);
