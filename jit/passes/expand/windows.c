@@ -92,12 +92,20 @@ static bool rounds(const node *combined) {
          (combined->op.code == OP_ADD || combined->op.code == OP_MULTIPLY);
 }
 
+/* A scan of suffixes rounds in the opposite order, which shows in narrow floats. */
+static bool may_scan(const ir_op *op, int dim) {
+  bool is_ordered = false;
+  for (int i = 0; i < op->num_results; i++)
+    is_ordered |= dtype_is_narrow_float(op->results[i].type.dtype);
+  return !is_ordered || !op->window.pad_high.items[dim] || window_length(&op->window) > SHORT_FOLD;
+}
+
 static kiln_status reduce_windows(expander *x, const ir_op *op, const combiner *c, const fold *f,
                                   node **results) {
   graph *g = x->graph;
   const ir_window *w = &op->window;
   int dim = cumulative_dim(w, f->inputs[0]->type);
-  if (dim >= 0 && c->combined && init_is_idle(g, f)) {
+  if (dim >= 0 && c->combined && may_scan(op, dim) && init_is_idle(g, f)) {
     if (w->pad_high.items[dim])
       scan_backward(g, f, dim, results);
     else
