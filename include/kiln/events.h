@@ -22,14 +22,15 @@ typedef enum kiln_event_kind {
   KILN_EVENT_STORE = 9,          /* a signature's code was written to disk */
   KILN_EVENT_MEMORY_EVICTION = 10,
   KILN_EVENT_DISK_EVICTION = 11,
-  KILN_EVENT_DAMAGE = 12,   /* an entry on disk failed its checks, and was taken for a miss */
-  KILN_EVENT_FALLBACK = 13, /* the interpreter stood in for the direct path's code */
-  KILN_EVENT_WARNING = 14,  /* something cannot be used, such as the disk tier; the work goes on */
+  KILN_EVENT_DAMAGE = 12, /* an entry on disk failed its checks, and was taken for a miss */
+  KILN_EVENT_FALLBACK =
+      13,                  /* the interpreter stood in: by policy, or for a failed direct compile */
+  KILN_EVENT_WARNING = 14, /* something cannot be used, such as the disk tier; the work goes on */
   KILN_EVENT_DIRECT_LAUNCH = 15,
   KILN_EVENT_DIRECT_ERROR = 16, /* a compile or a launch on that path failed */
   KILN_EVENT_PJRT_LAUNCH = 17,
   KILN_EVENT_PJRT_ERROR = 18,
-  KILN_EVENT_PJRT_FALLBACK = 19, /* the direct path, or the interpreter, stood in for that path */
+  KILN_EVENT_PJRT_FALLBACK = 19, /* a PjRt compile failed, and something else stood in */
 } kiln_event_kind;
 
 /* "memory_hit", "compile" and so on, in static storage. NULL past the last kind. */

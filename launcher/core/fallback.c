@@ -76,8 +76,8 @@ kiln_status interpret_instead(const signature *s, const policy_outcome *outcome,
   int64_t start = clock_ns();
   TRY(interpret_signature(s, call, err));
   policy_note_fallback(context->policy, &outcome->policy_case, clock_ns() - start);
-  REPORT(context->events, s->path == &direct_path ? KILN_EVENT_FALLBACK : KILN_EVENT_PJRT_FALLBACK,
-         .key = &s->key, .message = reason_for(outcome->verdict), .start_ns = start);
+  REPORT(context->events, KILN_EVENT_FALLBACK, .key = &s->key,
+         .message = reason_for(outcome->verdict), .start_ns = start);
   if (outcome->verdict == VERDICT_BACKGROUND) compile_in_background(s, &outcome->policy_case);
   return KILN_OK;
 }

@@ -58,17 +58,27 @@ static kiln_status launch_held(const cache_hold *hold, const kiln_program *progr
   return invocation_with_packed_inputs(call, launch_packed, &l, err);
 }
 
-/* After a failed compile, puts the signature on the direct path if it may fall back there. */
-static kiln_status fall_back(signature *s, const kiln_compile_options *options,
-                             const kiln_error *failure, kiln_error *err) {
+/* Falling back */
+
+typedef kiln_status code_getter(const signature *s, void *out, kiln_error *err);
+
+/* If a PjRt compile fails, this moves the signature to the direct path, where that is allowed. A
+ * request that fails there too, as a wrong one does, has not fallen back. */
+static kiln_status get_or_fall_back(signature *s, const kiln_compile_options *options,
+                                    code_getter *get, void *out, kiln_error *err) {
+  kiln_error first, second;
+  if (get(s, out, &first) == KILN_OK) return KILN_OK;
   kiln_context *context = s->program->context;
   const launch_path *direct = entry_of(s->program, options)->direct;
   bool may = s->path != direct && direct && options->path == KILN_PATH_ROLLOUT &&
              rollout_allows_fallback(context);
-  kiln_status status = count_failure(s->program, s->path, failure, may ? NULL : err);
+  kiln_status status = count_failure(s->program, s->path, &first, may ? NULL : err);
   if (!may) return status;
-  REPORT(context->events, KILN_EVENT_PJRT_FALLBACK, .key = &s->key, .message = failure->message);
-  return signature_form(s->program, options, direct, s, err);
+  digest refused = s->key;
+  TRY(signature_form(s->program, options, direct, s, err));
+  if (get(s, out, &second) != KILN_OK) return count_failure(s->program, direct, &second, err);
+  REPORT(context->events, KILN_EVENT_PJRT_FALLBACK, .key = &refused, .message = first.message);
+  return KILN_OK;
 }
 
 /* Compiling */
@@ -89,22 +99,29 @@ static void destroy_routed(kiln_executable *e) {
   free(e);
 }
 
+/* `out` is a routed_executable, which gets its hold and its description. */
+static kiln_status get_now(const signature *s, void *out, kiln_error *err) {
+  routed_executable *e = out;
+  lookup l = {.signature = s};
+  TRY(lookup_acquire(&l, &e->hold, err));
+  e->base.info = lookup_describe(&l, e->hold.executable);
+  return KILN_OK;
+}
+
 kiln_status route_compile(const kiln_program *program, const kiln_compile_options *options,
                           kiln_executable **out, kiln_error *err) {
   static const executable_class routed = {launch_routed, destroy_routed};
   signature s;
   TRY(route_signature(program, options, &s, err));
-  lookup l = {.signature = &s};
-  cache_hold hold;
-  for (kiln_error failure; lookup_acquire(&l, &hold, &failure) != KILN_OK;)
-    TRY(fall_back(&s, options, &failure, err));
+  routed_executable got = {.base.class = &routed};
+  TRY(get_or_fall_back(&s, options, get_now, &got, err));
   routed_executable *e = malloc(sizeof *e);
   if (!e) {
-    cache_release(&hold);
+    cache_release(&got.hold);
     return FAIL_NO_MEMORY(err);
   }
-  *e = (routed_executable){{&routed, program_retain(program), lookup_describe(&l, hold.executable)},
-                           hold};
+  *e = got;
+  e->base.program = program_retain(program);
   e->base.info.mode = kiln_mode_name(options->mode);
   *out = &e->base;
   return KILN_OK;
@@ -112,11 +129,8 @@ kiln_status route_compile(const kiln_program *program, const kiln_compile_option
 
 /* Running */
 
-static kiln_status obtain_or_fall_back(signature *s, const kiln_compile_options *options,
-                                       policy_outcome *out, kiln_error *err) {
-  for (kiln_error failure; obtain_by_policy(s, out, &failure) != KILN_OK;)
-    TRY(fall_back(s, options, &failure, err));
-  return KILN_OK;
+static kiln_status get_by_policy(const signature *s, void *out, kiln_error *err) {
+  return obtain_by_policy(s, out, err);
 }
 
 kiln_status route_run(const kiln_program *program, const kiln_compile_options *options,
@@ -128,7 +142,7 @@ kiln_status route_run(const kiln_program *program, const kiln_compile_options *o
   if (cache_borrow(context->cache, s.key, options->device, &got.hold)) {
     REPORT(context->events, KILN_EVENT_MEMORY_HIT, .key = &s.key);
   } else {
-    TRY(obtain_or_fall_back(&s, options, &got, err));
+    TRY(get_or_fall_back(&s, options, get_by_policy, &got, err));
     if (got.verdict != VERDICT_COMPILE) return interpret_instead(&s, &got, call, err);
   }
   kiln_status status = launch_held(&got.hold, program, call, err);

@@ -249,7 +249,7 @@ TEST(a_long_compile_keeps_its_lease) {
 TEST(a_background_compile_may_outlast_every_handle) {
   USE_CONTEXT(ALLOW_CPU, "--compile-policy=async");
   check_add(parse(ADD_PROGRAM), NULL);
-  assert_int_equal(COUNT(PJRT_FALLBACK), 1);
+  assert_true(COUNT(FALLBACK) == 1 && !COUNT(PJRT_FALLBACK));
   release_everything();
   USE_CONTEXT(ALLOW_CPU);
   check_add(parse(ADD_PROGRAM), NULL);
@@ -367,6 +367,14 @@ TEST(an_endless_loop_is_cancelled) {
   kiln_cancellation_release(cancellation);
 }
 
+TEST(a_wrong_request_is_no_fallback) {
+  USE_CONTEXT(ALLOW_CPU);
+  kiln_executable *e;
+  assert_refused(kiln_compile(parse(ADD_PROGRAM), DONATING(0, 0), &e, &err), KILN_INVALID_ARGUMENT,
+                 "listed twice");
+  assert_false(COUNT(PJRT_FALLBACK) || COUNT(PJRT_ERROR) || COUNT(DIRECT_ERROR));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       WITH_SPY(a_wrong_file_is_refused_by_name),
@@ -391,6 +399,7 @@ int main(void) {
       WITH_SPY(host_functions_run_and_their_failures_come_back_whole),
       WITH_SPY(replicas_meet_in_collectives),
       WITH_SPY(an_endless_loop_is_cancelled),
+      WITH_SPY(a_wrong_request_is_no_fallback),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
