@@ -7,9 +7,13 @@
 #include "launcher/core/arguments.h"
 #include "launcher/lapack/lapack.h"
 
-typedef struct registration {
+typedef struct handler {
   kiln_host_function *function;
   void *state;
+} handler;
+
+typedef struct registration {
+  handler handler;
   char target_name[];
 } registration;
 
@@ -42,7 +46,7 @@ static kiln_status add_registration(struct host_functions *all, const char *name
   size_t size = strlen(name) + 1;
   registration *r = malloc(sizeof *r + size);
   if (!r) return FAIL_NO_MEMORY(err);
-  *r = (registration){function, state};
+  r->handler = (handler){function, state};
   memcpy(r->target_name, name, size);
   shared_table_add(&all->registered, hash_name(name), r);
   return KILN_OK;
@@ -76,19 +80,19 @@ const char *kiln_host_call_attribute(const kiln_host_call_info *call, const char
 }
 
 /* Its function is NULL if there is none. */
-static registration function_of(const extern_server *server, const ir_op *op) {
-  if (op->code != OP_CUSTOM_CALL) return (registration){0};
+static handler handler_of(const extern_server *server, const ir_op *op) {
+  if (op->code != OP_CUSTOM_CALL) return (handler){0};
   const struct host_functions *all =
       (const void *)((const char *)server - offsetof(struct host_functions, server));
   const registration *r = find_registration(all, op->custom_call.target);
-  return r ? *r : (registration){lapack_function_for(op->custom_call.target), NULL};
+  return r ? r->handler : (handler){lapack_function_for(op->custom_call.target), NULL};
 }
 
 static bool has_function(const extern_server *server, const ir_op *op) {
-  return function_of(server, op).function;
+  return handler_of(server, op).function;
 }
 
-static kiln_status call_with(kiln_host_array *arrays, const registration *r, const ir_op *op,
+static kiln_status call_with(kiln_host_array *arrays, handler h, const ir_op *op,
                              void *const *buffers, kiln_error *err) {
   int inputs = op->num_operands;
   for (int i = 0; i < inputs + op->num_results; i++)
@@ -105,8 +109,9 @@ static kiln_status call_with(kiln_host_array *arrays, const registration *r, con
                     op};
   kiln_error failure;
   failure.message[0] = '\0';
-  kiln_status status = r->function(r->state, &call.info, &failure);
+  kiln_status status = h.function(h.state, &call.info, &failure);
   if (status == KILN_OK) return KILN_OK;
+  if ((unsigned)status > KILN_EXTERNAL) status = KILN_EXTERNAL; /* such as C's customary -1 */
   return FAIL(err, status, "line %u: @%.200s failed%s%.700s", op->location.line, call.info.target,
               *failure.message ? ": " : "", failure.message);
 }
@@ -119,8 +124,7 @@ static kiln_status call_function(const extern_server *server, const ir_op *op, v
   size_t count = (size_t)op->num_operands + (size_t)op->num_results;
   kiln_host_array *arrays = count <= FEW ? on_stack : malloc(count * sizeof *arrays);
   if (!arrays) return FAIL_NO_MEMORY(err);
-  registration r = function_of(server, op);
-  kiln_status status = call_with(arrays, &r, op, buffers, err);
+  kiln_status status = call_with(arrays, handler_of(server, op), op, buffers, err);
   if (arrays != on_stack) free(arrays);
   return status;
 }

@@ -32,8 +32,9 @@ typedef struct kiln_host_call_info {
 KILN_API const char *kiln_host_call_attribute(const kiln_host_call_info *call, const char *name);
 
 /* Runs on the thread that launched, or on a replica's, so calls may overlap. It may launch other
- * programs. To fail the launch, it returns another status than KILN_OK, and may write
- * err->message. */
+ * programs. It finds the launch's floating-point mode, which --flush-subnormals is part of, and
+ * must leave that as it is. To fail the launch, it returns another status than KILN_OK, and may
+ * write err->message. A number that is no status becomes KILN_EXTERNAL. */
 typedef kiln_status kiln_host_function(void *state, const kiln_host_call_info *call,
                                        kiln_error *err);
 

@@ -124,12 +124,42 @@ TEST(a_launch_that_is_cancelled_before_it_begins_consumes_nothing) {
   kiln_cancellation_release(cancellation);
 }
 
+static kiln_status fail_as_c_does(void *state, const kiln_host_call_info *call, kiln_error *err) {
+  (void)state, (void)call, (void)err;
+  return (kiln_status)-1; // NOLINT(clang-analyzer-optin.core.EnumCastOutOfRange)
+}
+
+TEST(a_failure_that_is_no_status_is_external_on_every_path) {
+  assert_ok(kiln_host_function_register(context, "scale", fail_as_c_does, NULL, &err));
+  for (int way = 0; way < NUM_WAYS; way++)
+    assert_refused(run_in_way(way, SCALING, CALL(TENSORS(filled(f32x8, 1)), TENSORS(NULL)), &err),
+                   KILN_EXTERNAL, "@scale failed");
+}
+
+/* Serves @scale by a launch that doubles. */
+static kiln_status launch_within(void *way, const kiln_host_call_info *call, kiln_error *err) {
+  kiln_tensor *in = wrap(f32x8, call->operands[0].data), *out = wrap(f32x8, call->results[0].data);
+  return run_in_way(*(int *)way, doubling(8), CALL(TENSORS(in), TENSORS(out)), err);
+}
+
+TEST(a_host_function_may_launch) {
+  int way;
+  assert_ok(kiln_host_function_register(context, "scale", launch_within, &way, &err));
+  for (way = 0; way < NUM_WAYS; way++) {
+    kiln_tensor *outputs[] = {filled(f32x8, 0)};
+    assert_ok(run_in_way(way, SCALING, CALL(TENSORS(filled(f32x8, 1)), outputs), &err));
+    assert_true(is_filled(outputs[0], 8));
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       WITH_CONTEXT(a_host_function_runs_once_for_each_call_and_its_failure_ends_the_launch),
       WITH_CONTEXT(cached_code_calls_the_functions_of_the_context_that_loads_it),
       WITH_CONTEXT(an_endless_loop_can_be_cancelled_in_a_kernel_or_in_the_plan),
       WITH_CONTEXT(a_launch_that_is_cancelled_before_it_begins_consumes_nothing),
+      WITH_CONTEXT(a_failure_that_is_no_status_is_external_on_every_path),
+      WITH_CONTEXT(a_host_function_may_launch),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
