@@ -3,6 +3,7 @@
  * Tensors on a CPU device belong to neither path. The plugin borrows their memory for the launch,
  * which therefore waits for its end. On any other device they are the plugin's buffers, and the
  * launch returns once it is under way. */
+#include "base/float_mode.h"
 #include "launcher/core/binding.h"
 #include "launcher/core/externs.h"
 #include "launcher/pjrt/host/storage.h"
@@ -70,7 +71,9 @@ static kiln_status execute(flight *f, PJRT_Event **end, kiln_error *err) {
       .executable = f->executable->loaded, .options = options,
       .argument_lists = (PJRT_Buffer *const *const *)&f->arguments, .num_devices = 1,
       .num_args = b->call.num_inputs, .output_lists = &f->results, .device_complete_events = end);
+  float_mode callers = float_mode_reset(); /* a plugin may compute on this thread */
   kiln_status status = CALL_PLUGIN(f->plugin, LoadedExecutable_Execute, args, err);
+  float_mode_restore(callers);
   f->has_begun = status == KILN_OK || !was_refused(f);
   return status;
 }

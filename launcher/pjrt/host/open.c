@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "jit/llvm/targets.h"
 #include "launcher/pjrt/host/library.h"
 #include "launcher/pjrt/host/storage.h"
@@ -181,7 +182,9 @@ kiln_status pjrt_open(kiln_context *context, kiln_error *err) {
     length = strcspn(list, ",");
     char item[FLAG_TEXT_BYTES];
     snprintf(item, sizeof item, "%.*s", (int)length, list);
+    float_mode callers = float_mode_reset(); /* which the plugin's threads inherit */
     kiln_status status = length ? open_item(context, item, err) : KILN_OK;
+    float_mode_restore(callers);
     if (status == KILN_OK) continue;
     error_prefix(err, "--pjrt-plugin %.*s", length < 400 ? (int)length : 400, list);
     return status;

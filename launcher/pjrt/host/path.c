@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "base/memory.h"
 #include "launcher/pjrt/host/heartbeat.h"
 #include "launcher/pjrt/host/source.h"
@@ -119,8 +120,10 @@ static kiln_status compile_into(plugin_executable *e, const compile_job *job, ki
   const plugin_device *d = device_of(e);
   bytes text = {0}, options = {0};
   placement_write(d->id, &options);
+  float_mode callers = float_mode_reset(); /* both sides convert and fold constants */
   kiln_status status = source_write(d->plugin, job->signature->program, e->fates, &text, err);
   if (status == KILN_OK) status = compile_text(e, job, &text, &options, err);
+  float_mode_restore(callers);
   /* The text is the only measure of an executable that cannot be serialised. */
   if (!d->plugin->is_own) e->base.footprint.bytes = (int64_t)text.size;
   bytes_free(&options);
@@ -199,7 +202,9 @@ static kiln_status load_into(plugin_executable *e, const signature *s, const hea
   if (h->size) {
     bytes options = {0};
     placement_write(device_of(e)->id, &options);
+    float_mode callers = float_mode_reset();
     kiln_status status = deserialise(e, s, h, &options, err);
+    float_mode_restore(callers);
     bytes_free(&options);
     if (status == KILN_OK ? is_on_its_device(e) : !cache_knows(context->cache, s->key))
       return status;

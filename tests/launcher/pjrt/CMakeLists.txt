@@ -4,7 +4,7 @@ target_include_directories(pjrt_spy_state PUBLIC ${PROJECT_SOURCE_DIR})
 # The spy, and two more builds of it: one with another build id, and one with none.
 function(spy_library name build_id)
   add_library(${name} SHARED spy.c)
-  target_link_libraries(${name} PUBLIC pjrt_spy_state)
+  target_link_libraries(${name} PUBLIC pjrt_spy_state m)
   target_link_options(${name} PRIVATE LINKER:--build-id=${build_id})
   string(TOUPPER ${name} macro)
   set_property(DIRECTORY APPEND PROPERTY COMPILE_DEFINITIONS ${macro}="$<TARGET_FILE:${name}>")

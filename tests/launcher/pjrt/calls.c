@@ -1,5 +1,6 @@
 /* The rules of kiln_call hold on the pjrt path, whoever serves it. Given a plugin's file, this runs
  * them on that plugin instead of the spy, both as the CPU's and as another type's. */
+#include <fenv.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -192,6 +193,22 @@ TEST(bools_and_narrow_integers_keep_their_meaning) {
   assert_holds(adopt(outputs[1]), "\x0F\x0E\x03", 3);
 }
 
+/* Rounding up would show in the sum. */
+TEST(the_callers_floating_point_mode_does_not_reach_the_plugin) {
+  const char *text = "func.func @main(%a: " T8 ") -> " T8 " {\n"
+                     "  %0 = stablehlo.constant dense<1.0e-9> : " T8 "\n"
+                     "  %1 = stablehlo.add %a, %0 : " T8 "\n"
+                     "  return %1 : " T8 "\n}";
+  kiln_program *program = parse(text);
+  kiln_tensor *one = filled_on(where, 1), *out[1] = {0};
+  fesetround(FE_UPWARD);
+  kiln_status status = kiln_run(program, HERE(), CALL(TENSORS(one), out), NULL);
+  int after = fegetround();
+  fesetround(FE_TONEAREST);
+  assert_true(status == KILN_OK && after == FE_UPWARD && !spy.has_met_odd_rounding);
+  assert_true(is_filled(adopt(out[0]), 1));
+}
+
 TEST(results_are_row_major_and_any_function_may_be_the_entry) {
   const char *text =
       "func.func @main(%a: tensor<2x3xi8>) -> tensor<3x2xi8> {\n"
@@ -335,6 +352,7 @@ int main(int argc, char **argv) {
       SERVED(a_program_may_have_no_values_or_empty_ones),
       SERVED(a_program_may_have_very_many_values),
       SERVED(bools_and_narrow_integers_keep_their_meaning),
+      SERVED(the_callers_floating_point_mode_does_not_reach_the_plugin),
       SERVED(results_are_row_major_and_any_function_may_be_the_entry),
       SERVED(the_callers_memory_may_have_any_alignment),
       SERVED(tensors_follow_a_change_of_path),

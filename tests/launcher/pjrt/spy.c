@@ -1,5 +1,6 @@
 #include "tests/launcher/pjrt/spy.h"
 
+#include <fenv.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -40,6 +41,8 @@ static bool has_grown(const void *given, size_t known_size) {
 
 static PJRT_Error *intercept(int slot, const void *args, size_t size) {
   spy.calls[slot]++;
+  bool computes = slot == SLOT(Client_Compile) || slot == SLOT(LoadedExecutable_Execute);
+  if (computes && fegetround() != FE_TONEAREST) spy.has_met_odd_rounding = true;
   if (!has_grown(args, size)) return refusal(PJRT_Error_Code_INVALID_ARGUMENT);
   return spy.failures[slot] ? refusal(spy.failures[slot]) : NULL;
 }

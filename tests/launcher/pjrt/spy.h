@@ -28,6 +28,7 @@ typedef struct spy_state {
   /* What it saw: */
   atomic_int calls[NUM_SLOTS];
   atomic_int live_buffers;
+  atomic_bool has_met_odd_rounding; /* in a compile or an execution */
 } spy_state;
 
 extern __attribute__((visibility("default"))) spy_state spy;

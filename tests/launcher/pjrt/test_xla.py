@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import compare
@@ -59,6 +60,33 @@ def test_xla_runs_a_workload_and_later_processes_load_it(run_workload, xla_plugi
 def test_the_rules_of_a_call_hold_on_xla(kiln_path, xla_plugin):
     calls = kiln_path.parent / "tests" / "launcher" / "pjrt" / "pjrt_calls"
     subprocess.run([calls, xla_plugin], check=True, timeout=300)
+
+
+ELEMENTS = """i1 i2 ui2 i4 ui4 i8 ui8 i16 ui16 i32 ui32 i64 ui64 f4E2M1FN f8E3M4 f8E4M3 f8E4M3FN
+f8E4M3FNUZ f8E4M3B11FNUZ f8E5M2 f8E5M2FNUZ f8E8M0FNU bf16 f16 f32 f64 complex<f32> complex<f64>"""
+
+
+@pytest.mark.parametrize("device", ["CPU", "XPU"])
+def test_every_element_type_passes_through_xla(kiln, xla_plugin, tmp_path, device):
+    """Reversed: donated and not, with an odd number of elements, and with none."""
+    types = [f"tensor<{s}x{e}>" for e in ELEMENTS.split() for s in ("3x5", "7", "0x2")]
+    program = tmp_path / "reverse.mlir"
+    program.write_text(
+        f"func.func @main({', '.join(f'%a{i}: {t}' for i, t in enumerate(types))})"
+        f" -> ({', '.join(types)}) {{\n"
+        + "".join(
+            f"%r{i} = stablehlo.reverse %a{i}, dims = [0] : {t}\n" for i, t in enumerate(types)
+        )
+        + f"return {', '.join(f'%r{i}' for i in range(len(types)))} : {', '.join(types)}\n}}"
+    )
+
+    def results(*flags):
+        kiln("run", program, "--random", "-o", tmp_path / "got.npz", *flags)
+        return [array.tobytes() for array in np.load(tmp_path / "got.npz").values()]
+
+    donations = [f"--donate={i}" for i in range(0, len(types), 2)]
+    on_xla = (f"--pjrt-plugin={device}={xla_plugin}", f"--device={device}:0", *STRICT)
+    assert results(*on_xla, *donations) == results("--interpret")
 
 
 def test_a_custom_call_falls_back_from_xla(kiln, report, xla_plugin, tmp_path):
