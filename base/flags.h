@@ -77,6 +77,10 @@ kiln_status flags_read(const char *const *settings, size_t count, flags *out, ki
 kiln_status flags_update_rollout(flags *values, const char *const *settings, size_t count,
                                  kiln_error *err);
 
+/* For a value that proved wrong only in use: if the message begins with a flag that the caller did
+ * not set, this puts the flag's source before it. */
+void flags_blame_source(const flags *values, kiln_error *err);
+
 /* As kiln_flag_value. */
 size_t flags_format(const flags *values, size_t index, const char **origin, char *text,
                     size_t capacity);

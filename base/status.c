@@ -19,7 +19,7 @@ void error_set(kiln_error *err, kiln_status status, const char *format, ...) {
 
 void error_prefix(kiln_error *err, const char *format, ...) {
   if (!err) return;
-  char context[256];
+  char context[sizeof err->message / 2];
   va_list args;
   va_start(args, format);
   vsnprintf(context, sizeof context, format, args);

@@ -22,9 +22,11 @@ kiln_status kiln_context_create(const kiln_context_options *options, kiln_contex
   kiln_context *context;
   TRY(context_begin(options, &context, err));
   kiln_status status = furnish(context, err);
-  if (status == KILN_OK)
+  if (status == KILN_OK) {
     *out = context;
-  else
-    kiln_context_release(context);
+    return KILN_OK;
+  }
+  flags_blame_source(&context->flags, err);
+  kiln_context_release(context);
   return status;
 }

@@ -37,6 +37,13 @@ static const char *from_on_demand(const flags *values, const char *value) {
   return values->mode == KILN_MODE_ON_DEMAND ? "launch" : NULL;
 }
 
+static bool is_auto_jit_level(const char *value) {
+  static const char *const levels[] = {"-1", "0", "1", "2", "fusible"};
+  for (size_t i = 0; i < COUNT_OF(levels); i++)
+    if (!strcmp(value, levels[i])) return true;
+  return !strncmp(value, "single-gpu(", strlen("single-gpu("));
+}
+
 /* 0 follows the configuration and -1 is off. single-gpu(N) concerns no CPU. */
 static const char *from_auto_jit(const flags *values, const char *value) {
   if (!strcmp(value, "1") || !strcmp(value, "2") || !strcmp(value, "fusible")) return "auto_jit";
@@ -91,6 +98,10 @@ static kiln_status translate(const struct translation *t, const flags *values,
   if (t->is_switch && !flag_read_bool(value, &on))
     return FAIL(err, KILN_INVALID_ARGUMENT, "--%s takes true or false, not '%s'", setting->name,
                 value);
+  if (t->translate == from_auto_jit && !is_auto_jit_level(value ? value : ""))
+    return FAIL(err, KILN_INVALID_ARGUMENT,
+                "--%s takes -1, 0, 1, 2, fusible or single-gpu(N), not '%.200s'", setting->name,
+                value ? value : "");
   *setting = (flag_setting){t->ours ? t->ours : t->theirs, value};
   if (!t->translate || !value) return KILN_OK;
   setting->value = t->translate(values, value);

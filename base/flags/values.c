@@ -114,10 +114,21 @@ static int format_value(const flag *f, const void *field, char *text, size_t cap
   return snprintf(text, capacity, "%s", (const char *)field);
 }
 
+static const char *const origins[] = {"default", "TF_XLA_FLAGS", "flag file", "KILN_FLAGS",
+                                      "caller"};
+
+void flags_blame_source(const flags *values, kiln_error *err) {
+  if (!err || strncmp(err->message, "--", 2) != 0) return;
+  const char *name = err->message + 2;
+  const flag *f;
+  if (flag_find(name, strcspn(name, " :="), &f, NULL) != KILN_OK) return;
+  flag_origin origin = values->origins[flag_number(f)];
+  if (origin == FROM_DEFAULT || origin == FROM_CALLER) return;
+  error_prefix(err, "%s", origin == FROM_FLAG_FILE ? values->flag_file : origins[origin]);
+}
+
 size_t flags_format(const flags *values, size_t index, const char **origin, char *text,
                     size_t capacity) {
-  static const char *const origins[] = {"default", "TF_XLA_FLAGS", "flag file", "KILN_FLAGS",
-                                        "caller"};
   const flag *f = flag_numbered(index);
   if (origin) *origin = f ? origins[values->origins[index]] : NULL;
   if (!f) return (size_t)snprintf(text, capacity, "%s", "");

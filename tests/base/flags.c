@@ -96,6 +96,8 @@ TEST(mistakes_are_explained) {
       {"--cache-max-bytes=9999999T", "not '9999999T'"},
       {"--compile-policy=laz", "takes strict|lazy|async, not 'laz'; did you mean lazy?"},
       {"--tf_xla_min_cluster_sise=2", "did you mean --tf_xla_min_cluster_size?"},
+      {"--tf_xla_auto_jit=true", "takes -1, 0, 1, 2, fusible or single-gpu(N), not 'true'"},
+      {"--tf_xla_auto_jit", "--tf_xla_auto_jit takes -1"},
       {"--flag-file=/nonexistent", "cannot read the flag file /nonexistent"},
       {NULL, "flag 0 is NULL"},
   };

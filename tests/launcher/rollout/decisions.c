@@ -85,6 +85,20 @@ TEST(a_refused_update_changes_nothing) {
   }
 }
 
+TEST(a_value_that_proves_wrong_names_its_source) {
+  static const char *const cases[][3] = {
+      {"KILN_FLAGS", "--pjrt-allow=CPU@x", "KILN_FLAGS: --pjrt-allow takes"},
+      {"KILN_FLAGS", "--pjrt-plugin=GPU=/missing", "KILN_FLAGS: --pjrt-plugin GPU=/missing: No"},
+      {"TF_XLA_FLAGS", "--tf_xla_cluster_exclude_ops=Where", "TF_XLA_FLAGS: --cluster-exclude"}};
+  for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    kiln_context *made;
+    setenv(cases[i][0], cases[i][1], 1);
+    assert_refused(kiln_context_create(NULL, &made, &err),
+                   i == 1 ? KILN_NOT_FOUND : KILN_INVALID_ARGUMENT, cases[i][2]);
+    unsetenv(cases[i][0]);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       WITH_CONTEXT(a_member_names_a_type_in_any_case_and_perhaps_one_ordinal),
@@ -92,6 +106,7 @@ int main(void) {
       WITH_CONTEXT(a_key_has_the_same_place_in_every_release),
       WITH_CONTEXT(the_default_key_is_the_job_of_slurm_or_mpi),
       WITH_CONTEXT(a_refused_update_changes_nothing),
+      WITH_CONTEXT(a_value_that_proves_wrong_names_its_source),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
