@@ -54,11 +54,12 @@ KILN_API kiln_status kiln_tensor_device_pointer(const kiln_tensor *tensor, void 
  * `<error ...>` in its place if it cannot be read. Truncates and returns the length as snprintf. */
 KILN_API size_t kiln_tensor_format(const kiln_tensor *tensor, char *text, size_t capacity);
 
-/* DLPack 1.x's struct, from <dlpack/dlpack.h>. */
+/* From <dlpack/dlpack.h>: the struct of DLPack 1.x, and the older one. */
 struct DLManagedTensorVersioned;
+struct DLManagedTensor;
 
 /* Shares the tensor's memory until the consumer calls the deleter. Until then the tensor cannot be
- * donated. */
+ * donated, unless to itself. */
 KILN_API kiln_status kiln_tensor_to_dlpack(kiln_tensor *tensor,
                                            struct DLManagedTensorVersioned **out, kiln_error *err);
 
@@ -68,6 +69,17 @@ KILN_API kiln_status kiln_tensor_to_dlpack(kiln_tensor *tensor,
 KILN_API kiln_status kiln_tensor_from_dlpack(kiln_context *context, kiln_device_id device_id,
                                              struct DLManagedTensorVersioned *source,
                                              kiln_tensor **out, kiln_error *err);
+
+/* The same two for the older struct, which JAX uses. It has no flags, so it cannot carry elements
+ * of fewer than 8 bits, a read-only or strided import cannot be exported, and no import is marked
+ * read-only. */
+KILN_API kiln_status kiln_tensor_to_dlpack_unversioned(kiln_tensor *tensor,
+                                                       struct DLManagedTensor **out,
+                                                       kiln_error *err);
+KILN_API kiln_status kiln_tensor_from_dlpack_unversioned(kiln_context *context,
+                                                         kiln_device_id device_id,
+                                                         struct DLManagedTensor *source,
+                                                         kiln_tensor **out, kiln_error *err);
 
 #ifdef __cplusplus
 }

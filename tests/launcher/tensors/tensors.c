@@ -152,6 +152,28 @@ TEST(an_exported_tensor_cannot_be_donated_until_it_is_given_back) {
   assert_true(is_filled(adopt(outputs[0]), 3));
 }
 
+TEST(the_older_struct_shares_memory_but_cannot_carry_flags) {
+  kiln_tensor *tensor = filled(f32x8, 3), *back;
+  DLManagedTensor *shared;
+  assert_ok(kiln_tensor_to_dlpack_unversioned(tensor, &shared, &err));
+  assert_refused(kiln_tensor_from_dlpack_unversioned(context, 9, shared, &back, &err),
+                 KILN_NOT_FOUND, "id 9");
+  assert_ok(kiln_tensor_from_dlpack_unversioned(context, 0, shared, &back, &err));
+  assert_ptr_equal(address_of(adopt(back)), address_of(tensor));
+
+  kiln_tensor *narrow = wrap((kiln_type){.dtype = KILN_I4}, (char[]){1});
+  assert_refused(kiln_tensor_to_dlpack_unversioned(narrow, &shared, &err), KILN_UNSUPPORTED,
+                 "a byte each");
+  int deletions = 0;
+  DLManagedTensorVersioned source = offer(sixteen, (int64_t[]){8}, NULL, &deletions);
+  source.flags = DL_READ_ONLY;
+  assert_ok(kiln_tensor_from_dlpack(context, 0, &source, &tensor, &err));
+  assert_refused(kiln_tensor_to_dlpack_unversioned(tensor, &shared, &err), KILN_UNSUPPORTED,
+                 "read-only");
+  kiln_tensor_release(tensor);
+  assert_int_equal(deletions, 1);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       WITH_CONTEXT(a_copy_has_its_own_memory_on_the_other_device),
@@ -162,6 +184,7 @@ int main(void) {
       WITH_CONTEXT(a_refused_import_stays_the_callers),
       WITH_CONTEXT(every_type_goes_out_and_comes_back_with_no_copy),
       WITH_CONTEXT(an_exported_tensor_cannot_be_donated_until_it_is_given_back),
+      WITH_CONTEXT(the_older_struct_shares_memory_but_cannot_carry_flags),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
