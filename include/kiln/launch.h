@@ -38,7 +38,7 @@ typedef struct kiln_compile_options {
   const size_t *donated;
   size_t num_donated;
   kiln_mode mode;
-  kiln_path path; /* one that is named here is taken whatever the flags say, with no fallback */
+  kiln_path path; /* one that is named here overrides the rollout, and never falls back */
   /* For a program with `?` dimensions: the type of each argument. kiln_run takes its inputs'. */
   const kiln_type *argument_types;
   /* Which of the device's shape functions lays out the arguments and results. */
@@ -63,7 +63,7 @@ typedef struct kiln_executable_info {
   const char *path;  /* "direct" or "pjrt" */
   const char *cache; /* "compiled", "memory", "disk", or "none" if the cache is off */
   size_t clusters;
-  size_t kernels;         /* distinct ones */
+  size_t kernels;         /* the distinct ones of each cluster, summed; 0 if a plugin compiled */
   size_t temporary_bytes; /* planned for each launch in flight */
   double compile_ms;      /* 0 on a hit */
   double load_ms;         /* 0 if it was already loaded */
@@ -72,7 +72,8 @@ typedef struct kiln_executable_info {
 /* Valid as long as the executable. */
 KILN_API const kiln_executable_info *kiln_executable_describe(const kiln_executable *executable);
 
-/* Stops the launches that were given it, which then fail with KILN_CANCELLED. */
+/* Stops the launches that were given it, which then fail with KILN_CANCELLED. It does not stop a
+ * compile, or a cluster that a plugin has begun. */
 typedef struct kiln_cancellation kiln_cancellation;
 
 KILN_API kiln_status kiln_cancellation_create(kiln_cancellation **out, kiln_error *err);
@@ -86,8 +87,8 @@ KILN_API void kiln_cancellation_release(kiln_cancellation *cancellation);
  *
  * Each of `outputs` is either a tensor of the result's type, which is overwritten and must not
  * share memory with an input or another output, or NULL, which is replaced by a new tensor that
- * the caller owns. A launch that is given all its outputs allocates nothing, once the executable
- * has its temporaries.
+ * the caller owns. A direct launch of one cluster that is given all its outputs, and inputs in its
+ * layout, allocates nothing once the device has its temporaries.
  *
  * A donated input is left without storage: releasing it is all that remains to do, unless it is
  * also passed as the output that takes its storage, which updates it in place. Other inputs are

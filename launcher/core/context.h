@@ -37,7 +37,7 @@ struct kiln_context {
   struct host_functions *host_functions;
   struct rollout *rollout;
   context_part *_Atomic parts;
-  flags flags; /* as they were at first: the rollout has its own copy to change */
+  flags flags; /* fixed, except `rollout` and `origins`, which are under the rollout's lock */
   refcount holders;
 };
 

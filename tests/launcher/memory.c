@@ -1,4 +1,5 @@
 /* When kiln allocates, and what happens when it cannot. */
+#include "launcher/tensors/dlpack_abi.h"
 #include "tests/base/allocations.h"
 #include "tests/launcher/fixture.h"
 
@@ -28,6 +29,7 @@ static struct handles {
   kiln_executable *executable;
   kiln_tensor *inputs[2], *outputs[2];
   char *text;
+  kiln_cancellation *cancellation;
 } held;
 
 static kiln_status release_all(kiln_status status) {
@@ -39,6 +41,7 @@ static kiln_status release_all(kiln_status status) {
     kiln_tensor_release(held.outputs[i]);
   }
   kiln_text_release(held.text);
+  kiln_cancellation_release(held.cancellation);
   held = (struct handles){0};
   return status;
 }
@@ -80,6 +83,41 @@ static kiln_status interpret_and_print(kiln_error *err) {
   return kiln_emit(held.program, NULL, NULL, "llvm", &held.text, err);
 }
 
+/* Both structs of DLPack, a strided import that a launch packs, a copy and a debug string. */
+static kiln_status share_tensors(kiln_error *err) {
+  TRY(prepare(ADD_PROGRAM, err));
+  DLManagedTensor *shared;
+  TRY(kiln_tensor_to_dlpack_unversioned(held.inputs[0], &shared, err));
+  kiln_tensor_release(held.inputs[0]);
+  shared->dl_tensor.strides[0] = 0;
+  kiln_status status =
+      kiln_tensor_from_dlpack_unversioned(held.context, 0, shared, &held.inputs[0], err);
+  if (status != KILN_OK) shared->deleter(shared);
+  TRY(status);
+  assert_true(kiln_tensor_format(held.inputs[0], NULL, 0) > 0);
+  TRY(kiln_tensor_copy(held.inputs[0], 0, &held.outputs[0], err));
+  return kiln_run(held.program, NULL,
+                  &(kiln_call){sizeof(kiln_call), held.inputs, 2, held.outputs, 1}, err);
+}
+
+static kiln_status do_nothing(void *state, const kiln_host_call_info *call, kiln_error *err) {
+  (void)state, (void)call, (void)err;
+  return KILN_OK;
+}
+
+/* A compile by kiln's PJRT client, which may fall back. */
+static kiln_status call_the_host_after_a_rollout(kiln_error *err) {
+  TRY(prepare("func.func @main(%a: " T8 ") -> " T8 " {\n"
+              "  %0 = stablehlo.custom_call @f(%a) : (" T8 ") -> " T8 "\n"
+              "  return %0 : " T8 "\n}",
+              err));
+  TRY(kiln_host_function_register(held.context, "f", do_nothing, NULL, err));
+  TRY(kiln_rollout_update(held.context, &(const char *){"--pjrt-allow=CPU"}, 1, err));
+  TRY(kiln_cancellation_create(&held.cancellation, err));
+  kiln_call call = {sizeof call, held.inputs, 1, held.outputs, 1, held.cancellation};
+  return kiln_run(held.program, DONATING(0), &call, err);
+}
+
 static kiln_status (*scenario)(kiln_error *err);
 
 static kiln_status start_cold(kiln_error *err) {
@@ -93,7 +131,8 @@ static kiln_status start_warm(kiln_error *err) {
 
 TEST(each_allocation_may_fail) {
   kiln_status (*const scenarios[])(kiln_error *) = {launch_with_donation, run_with_temporaries,
-                                                    interpret_and_print};
+                                                    interpret_and_print, share_tensors,
+                                                    call_the_host_after_a_rollout};
   for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
     scenario = scenarios[i];
     fail_each_allocation(start_cold);
