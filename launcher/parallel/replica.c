@@ -1,8 +1,10 @@
 #include "launcher/parallel/replica.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "launcher/core/program.h"
 #include "launcher/parallel/collectives.h"
 
 static bool serves_grid_op(const extern_server *self, const ir_op *op) {
@@ -10,16 +12,35 @@ static bool serves_grid_op(const extern_server *self, const ir_op *op) {
   return op->code != OP_CUSTOM_CALL;
 }
 
-static kiln_status serve_grid_op(const extern_server *self, const ir_op *op, void *const *buffers,
-                                 const invocation *call, kiln_error *err) {
-  const replica *r = (const replica *)self;
+/* JAX writes 1 by 1 into programs that know of no grid, so that fits any. */
+static kiln_status check_grid(process_grid grid, const kiln_program *program, kiln_error *err) {
+  const ir_function *entry;
+  TRY(program_function(program, &entry, err));
+  int64_t replicas = entry->module->num_replicas, partitions = entry->module->num_partitions;
+  if ((replicas == 1 && partitions == 1) ||
+      (replicas == grid.replicas && partitions == grid.partitions))
+    return KILN_OK;
+  return FAIL(err, KILN_INVALID_ARGUMENT,
+              "the module has num_replicas = %" PRId64 " and num_partitions = %" PRId64
+              ", but the launch has %d and %d: run it on a parallel device of the module's grid",
+              replicas, partitions, grid.replicas, grid.partitions);
+}
+
+static kiln_status run_grid_op(const replica *r, const ir_op *op, void *const *buffers,
+                               const invocation *call, kiln_error *err) {
+  TRY(check_grid(r->grid, call->program, err));
   if (op->code == OP_REPLICA_ID || op->code == OP_PARTITION_ID) {
     div_t place = div(r->process, r->grid.partitions);
     uint32_t id = op->code == OP_REPLICA_ID ? place.quot : place.rem;
     memcpy(buffers[0], &id, sizeof id);
     return KILN_OK;
   }
-  kiln_status status = collective_run(r, op, buffers, call, err);
+  return collective_run(r, op, buffers, call, err);
+}
+
+static kiln_status serve_grid_op(const extern_server *self, const ir_op *op, void *const *buffers,
+                                 const invocation *call, kiln_error *err) {
+  kiln_status status = run_grid_op((const replica *)self, op, buffers, call, err);
   if (status != KILN_OK) error_prefix(err, "%s on line %u", op_name(op->code), op->location.line);
   return status;
 }

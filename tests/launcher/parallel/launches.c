@@ -224,6 +224,41 @@ TEST(waiting_for_one_who_will_never_come_is_an_error) {
                  KILN_FAILED_PRECONDITION, "waits at another collective");
 }
 
+TEST(a_module_that_states_its_grid_meets_only_on_that_grid) {
+  kiln_program *sum = parse("module attributes {mhlo.num_replicas = 3 : i32} {\n" SUM_PROGRAM "}");
+  kiln_device_id three = grid_of(3, 1), two = grid_of(2, 1);
+  for (int way = 0; way < 6; way++) {
+    kiln_compile_options options = *OPTIONS(.device = three, .mode = way / 2,
+                                            .path = way % 2 ? KILN_PATH_PJRT : KILN_PATH_DIRECT);
+    kiln_tensor *y[] = {NULL};
+    assert_ok(
+        kiln_run(sum, &options, CALL(TENSORS(packed_fills(three, FLOATS(1, 2, 3))), y), &err));
+    assert_fills(adopt(*y), FLOATS(6, 6, 6));
+    options.device = two;
+    assert_refused(kiln_run(sum, &options,
+                            CALL(TENSORS(packed_fills(two, FLOATS(1, 2))), TENSORS(NULL)), &err),
+                   KILN_INVALID_ARGUMENT,
+                   "num_replicas = 3 and num_partitions = 1, but the launch has 2 and 1");
+    options.device = 0;
+    assert_refused(kiln_run(sum, &options, CALL(TENSORS(filled(f32x8, 1)), TENSORS(NULL)), &err),
+                   KILN_INVALID_ARGUMENT, "the launch has 1 and 1");
+  }
+}
+
+TEST(single_ops_follow_a_packed_input_and_may_be_collectives) {
+  kiln_device_id id = grid_of(2, 1);
+  kiln_op add = {sizeof add, .name = "add"};
+  kiln_op sum = {sizeof sum, .name = "all_reduce", .attributes = EVERYONE, .combiner = "add"};
+  kiln_tensor *y[] = {NULL}, *z[] = {NULL};
+  assert_ok(kiln_run_op(context, &add, NULL,
+                        CALL(TENSORS(filled(f32x8, 10), packed_fills(id, FLOATS(1, 2))), y), &err));
+  assert_fills(adopt(*y), FLOATS(11, 12));
+  assert_ok(kiln_run_op(context, &sum, NULL, CALL(y, z), &err));
+  assert_fills(adopt(*z), FLOATS(23, 23));
+  assert_ok(kiln_run_op(context, &sum, DONATING(0), CALL(z, z), &err));
+  assert_fills(*z, FLOATS(46, 46));
+}
+
 TEST(a_component_may_be_a_parallel_device) {
   kiln_device_id inner[] = {grid_of(2, 1), grid_of(3, 1)}, outer;
   kiln_parallel_options options = {sizeof options, inner, 2, 0};
@@ -309,6 +344,8 @@ int main(void) {
       WITH_CONTEXT(a_replica_cannot_wait_for_its_own_device),
       WITH_CONTEXT(replicas_may_run_different_programs),
       WITH_CONTEXT(waiting_for_one_who_will_never_come_is_an_error),
+      WITH_CONTEXT(a_module_that_states_its_grid_meets_only_on_that_grid),
+      WITH_CONTEXT(single_ops_follow_a_packed_input_and_may_be_collectives),
       WITH_CONTEXT(a_component_may_be_a_parallel_device),
       WITH_CONTEXT(launches_from_several_threads_take_turns),
       WITH_CONTEXT(running_out_of_memory_leaks_nothing),
