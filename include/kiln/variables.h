@@ -29,6 +29,11 @@ KILN_API kiln_status kiln_variable_assign(kiln_variables *variables, kiln_variab
 KILN_API kiln_status kiln_variable_read(kiln_variables *variables, kiln_variable_key key,
                                         kiln_tensor **out, kiln_error *err);
 
+/* Frees the value, if there is one. The variable is then as if it never had one, and programs stay
+ * bound to it. */
+KILN_API kiln_status kiln_variable_delete(kiln_variables *variables, kiln_variable_key key,
+                                          kiln_error *err);
+
 /* `argument` gets the variable's value and `result` becomes its next; either may be NULL. Each is a
  * name from kiln_value_info, or a position such as "#2". This struct will not grow. */
 typedef struct kiln_variable_link {
@@ -59,7 +64,7 @@ KILN_API void kiln_bound_program_release(kiln_bound_program *bound);
  * and results, in order, and may be NULL if there are none.
  *
  * A run updates all its variables, or on any failure none. It locks them meanwhile, so its host
- * functions must not use them. */
+ * functions cannot change them, and read the values from before the run. */
 KILN_API kiln_status kiln_bound_program_run(kiln_bound_program *bound, const kiln_call *call,
                                             kiln_error *err);
 KILN_API kiln_status kiln_bound_program_interpret(kiln_bound_program *bound, const kiln_call *call,

@@ -1,13 +1,6 @@
 /* Decides which ops may enter clusters. Fuel is spent in program order, and a loop or a branch pays
  * after the ops in it, so one more unit admits exactly one more op. */
-#include <string.h>
-
 #include "jit/cluster/cutter.h"
-
-bool op_touches_variable(const ir_op *op) {
-  return op->code == OP_CUSTOM_CALL && (!strcmp(op->custom_call.target, "kiln.read_variable") ||
-                                        !strcmp(op->custom_call.target, "kiln.assign_variable"));
-}
 
 /* What is inside an op that is never opened. */
 typedef struct contents {

@@ -3,6 +3,7 @@
 
 #include "base/table.h"
 #include "jit/cluster/cluster.h"
+#include "jit/cluster/variable_calls.h"
 
 enum {
   UNPLACED = -1,
@@ -48,9 +49,6 @@ void cutter_connect(cutter *k, cut_region *region, const int32_t *heirs);
 static inline bool op_is_control(const ir_op *op) {
   return op->code == OP_WHILE || op->code == OP_IF || op->code == OP_CASE;
 }
-
-/* Whether it is kiln.read_variable or kiln.assign_variable. */
-bool op_touches_variable(const ir_op *op);
 
 /* The op of `region` that makes `value`, or NULL. */
 static inline cut_op *producer_in(const cutter *k, const cut_region *region,

@@ -11,11 +11,6 @@ typedef struct variable_levels {
   int written, touched;
 } variable_levels;
 
-static const char *string_attribute(const ir_op *op, const char *name) {
-  const ir_named_attribute *a = ir_find_attribute(op, name);
-  return a && a->string ? a->string : "";
-}
-
 static bool is_same_variable(const void *entry, const void *key) {
   const variable_levels *a = entry, *b = key;
   if (strcmp(a->name, b->name) != 0) return false;
@@ -24,7 +19,7 @@ static bool is_same_variable(const void *entry, const void *key) {
 }
 
 static variable_levels *variable_of(effect_levels *levels, const ir_op *op, const char *container) {
-  variable_levels key = {.container = container, .name = string_attribute(op, "shared_name")};
+  variable_levels key = {.container = container, .name = variable_call_name(op)};
   uint64_t hash = hash_mix(container ? hash_bytes(container, strlen(container)) : 0,
                            hash_bytes(key.name, strlen(key.name)));
   variable_levels *found = table_find(&levels->variables, hash, is_same_variable, &key);
@@ -32,10 +27,6 @@ static variable_levels *variable_of(effect_levels *levels, const ir_op *op, cons
   found = COPY_ARRAY(levels->arena, variable_levels, &key, 1);
   table_add(levels->arena, &levels->variables, hash, found);
   return found;
-}
-
-static bool assigns(const ir_op *op) {
-  return !strcmp(op->custom_call.target, "kiln.assign_variable");
 }
 
 static void raise_to(int *level, int least) {
@@ -61,11 +52,11 @@ static void wait_for_earlier(effect_levels *levels, const ir_op *effect, cut_op 
     return;
   }
   raise_to(&node->level, levels->general);
-  const char *container = string_attribute(effect, "container");
+  const char *container = variable_call_container(effect, "");
   const char *rivals[] = {container, *container ? "" : NULL};
   for (size_t i = 0; i < COUNT_OF(rivals); i++) {
     const variable_levels *v = variable_of(levels, effect, rivals[i]);
-    raise_to(&node->level, assigns(effect) ? v->touched : v->written);
+    raise_to(&node->level, op_assigns_variable(effect) ? v->touched : v->written);
   }
 }
 
@@ -76,11 +67,11 @@ static void hold_back_later(effect_levels *levels, const ir_op *effect, cut_op *
     levels->general = node->level;
     return;
   }
-  const char *records[] = {string_attribute(effect, "container"), NULL};
+  const char *records[] = {variable_call_container(effect, ""), NULL};
   for (size_t i = 0; i < COUNT_OF(records); i++) {
     variable_levels *v = variable_of(levels, effect, records[i]);
     raise_to(&v->touched, node->level);
-    if (assigns(effect)) raise_to(&v->written, node->level);
+    if (op_assigns_variable(effect)) raise_to(&v->written, node->level);
   }
 }
 

@@ -47,11 +47,9 @@ static void put_op(const printer *p, const ir_op *op) {
     bytes_printf(p->out, " @");
     put_text(p, op->custom_call.target);
   }
-  const ir_named_attribute *name =
-      op_touches_variable(op) ? ir_find_attribute(op, "shared_name") : NULL;
-  if (name && name->string) {
+  if (op_touches_variable(op) && *variable_call_name(op)) {
     bytes_printf(p->out, " of ");
-    put_text(p, name->string);
+    put_text(p, variable_call_name(op));
   }
   if (op->location.line) bytes_printf(p->out, ", line %u", op->location.line);
 }

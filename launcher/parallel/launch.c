@@ -8,6 +8,7 @@
 #include "launcher/core/tensor.h"
 #include "launcher/parallel/collectives.h"
 #include "launcher/parallel/parallel.h"
+#include "launcher/shapes/shapes.h"
 
 /* One component's part of a launch. */
 typedef struct replica_task {
@@ -197,15 +198,26 @@ kiln_status parallel_run(const kiln_program *program, const kiln_compile_options
   return run_packed((replica_task){program, NULL, *call}, options, false, err);
 }
 
-kiln_status interpret_on(kiln_device_id id, const kiln_program *program, const invocation *call,
-                         kiln_error *err) {
+static kiln_status interpret_static_on(kiln_device_id id, const kiln_program *program,
+                                       const invocation *call, kiln_error *err) {
   const device_entry *entry = &program->context->manager.entries[id];
-  if (parallel_device_of(program->context, id) && program->is_static)
+  if (parallel_device_of(program->context, id))
     return run_packed((replica_task){program, NULL, *call}, &(kiln_compile_options){.device = id},
                       true, err);
-  if (!entry->direct || entry->shapes || !program->is_static)
-    return stage_interpret(program, call, err);
+  if (!entry->direct)
+    return FAIL(err, KILN_UNSUPPORTED, "the interpreter cannot run on %s: use a CPU",
+                entry->device->info.name);
   return interpret_signature(&(signature){.program = program, .device = entry->device}, call, err);
+}
+
+kiln_status interpret_on(kiln_device_id id, const kiln_program *program, const invocation *call,
+                         kiln_error *err) {
+  if (program->is_static) return interpret_static_on(id, program, call, err);
+  kiln_program *refined;
+  TRY(program_for_inputs(program, call->inputs, &refined, err));
+  kiln_status status = interpret_static_on(id, refined, call, err);
+  kiln_program_release(refined);
+  return status;
 }
 
 static kiln_status launch_parallel(const kiln_executable *e, const invocation *call,

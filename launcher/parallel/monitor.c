@@ -1,6 +1,7 @@
 #include "launcher/parallel/monitor.h"
 
 #include <sched.h>
+#include <time.h>
 
 #include "base/clock.h"
 
@@ -10,9 +11,10 @@ enum {
   SECOND_NS = 1000 * 1000 * 1000,
 };
 
-struct timespec poll_deadline(clockid_t clock) {
+/* A cancellation is only a flag, so those who wait wake now and then to look. */
+static struct timespec poll_deadline(void) {
   struct timespec now;
-  clock_gettime(clock, &now);
+  clock_gettime(CLOCK_MONOTONIC, &now);
   now.tv_nsec += POLL_NS;
   return (struct timespec){now.tv_sec + now.tv_nsec / SECOND_NS, now.tv_nsec % SECOND_NS};
 }
@@ -29,7 +31,7 @@ void monitor_wait(monitor *m, bool polls) {
   while (m->changes == seen && clock_ns() - start < AWAKE_NS) sched_yield();
   pthread_mutex_lock(&m->lock);
   if (m->changes != seen) return;
-  struct timespec deadline = poll_deadline(CLOCK_MONOTONIC);
+  struct timespec deadline = poll_deadline();
   if (polls)
     pthread_cond_clockwait(&m->changed, &m->lock, CLOCK_MONOTONIC, &deadline);
   else

@@ -4,10 +4,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <time.h>
-
-/* A cancellation is only a flag, so those who wait wake now and then to look. This says when. */
-struct timespec poll_deadline(clockid_t clock);
 
 typedef struct monitor {
   pthread_mutex_t lock;

@@ -5,6 +5,8 @@
 
 #include "launcher/parallel/monitor.h"
 
+_Thread_local const struct held_claims *claims_around;
+
 typedef struct team_member {
   team *team;
   pthread_t thread;
@@ -16,6 +18,7 @@ typedef struct team_member {
 struct team {
   monitor monitor;
   const team_job *job; /* NULL between turns */
+  const struct held_claims *callers_claims;
   kiln_cancellation stop;
   int size, working;
   bool is_closing;
@@ -32,6 +35,7 @@ static void *serve_jobs(void *state) {
       continue;
     }
     pthread_mutex_unlock(&t->monitor.lock);
+    claims_around = t->callers_claims;
     m->status = t->job->work(t->job, (int)(m - t->members), &t->stop, &m->error);
     pthread_mutex_lock(&t->monitor.lock);
     m->has_work = false;
@@ -101,6 +105,7 @@ static kiln_status first_failure(const team *t, kiln_error *err) {
 static kiln_status take_turn(team *t, const team_job *job, kiln_error *err) {
   TRY(await_turn(t, job, err));
   t->job = job;
+  t->callers_claims = claims_around;
   t->stop.is_cancelled = 0;
   job->begin(job);
   for (t->working = 0; t->working < t->size; t->working++) t->members[t->working].has_work = true;

@@ -21,3 +21,7 @@ typedef struct team_job {
 /* Returns when every member has. The error is the first that is not a cancellation, in the members'
  * order, or else the first. */
 kiln_status team_run(team *t, const team_job *job, kiln_error *err);
+
+/* The variables that the launches around this thread have locked. The members of a team have their
+ * caller's for the length of a job. */
+extern _Thread_local const struct held_claims *claims_around;

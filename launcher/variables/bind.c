@@ -1,5 +1,4 @@
 /* Works out which variables a program uses, and how. */
-#include <assert.h>
 #include <stdlib.h>
 
 #include "kiln/shapes.h"
@@ -7,35 +6,19 @@
 #include "launcher/stages.h"
 #include "launcher/variables/bound.h"
 
-#define READ_TARGET "kiln.read_variable"
-#define ASSIGN_TARGET "kiln.assign_variable"
-
-bool op_assigns_variable(const ir_op *op) {
-  return strcmp(op->custom_call.target, ASSIGN_TARGET) == 0;
-}
-
-static const char *string_attribute(const ir_op *op, const char *name, const char *otherwise) {
-  const ir_named_attribute *a = ir_find_attribute(op, name);
-  return a && a->string ? a->string : otherwise;
-}
-
 kiln_variable_key bound_key_of(const kiln_bound_program *bound, const ir_op *op) {
-  if (op->code != OP_CUSTOM_CALL ||
-      (strcmp(op->custom_call.target, READ_TARGET) != 0 && !op_assigns_variable(op)))
-    return (kiln_variable_key){0};
-  return (kiln_variable_key){bound->options.device,
-                             string_attribute(op, "container", bound->container),
-                             string_attribute(op, "shared_name", "")};
+  if (!op_touches_variable(op)) return (kiln_variable_key){0};
+  return (kiln_variable_key){bound->options.device, variable_call_container(op, bound->container),
+                             variable_call_name(op)};
 }
 
 static int compare_with_claim(const void *key, const void *c) {
   return variable_key_compare(*(const kiln_variable_key *)key, ((const claim *)c)->variable->key);
 }
 
-size_t bound_position_of(const kiln_bound_program *bound, kiln_variable_key key) {
-  const claim *c = bsearch(&key, bound->claims, bound->count, sizeof *c, compare_with_claim);
-  assert(c);
-  return c - bound->claims;
+const claim *bound_claim_of(const kiln_bound_program *bound, kiln_variable_key key) {
+  if (!bound->count) return NULL;
+  return bsearch(&key, bound->claims, bound->count, sizeof *bound->claims, compare_with_claim);
 }
 
 /* One place where the program meets a variable: one of its values, or else a custom call. */
@@ -185,7 +168,7 @@ static kiln_status list_uses(binder *b, kiln_error *err) {
     bound->uses[i].argument = bound->uses[i].result = NOT_LINKED;
   for (size_t i = 0; i < b->mentions.count; i++) {
     const mention *m = &b->mentions.items[i];
-    size_t position = bound_position_of(bound, m->variable->key);
+    size_t position = bound_claim_of(bound, m->variable->key) - bound->claims;
     variable_use *use = &bound->uses[position];
     if (m->call)
       use_call(m->call, use);

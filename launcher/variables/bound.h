@@ -1,6 +1,7 @@
 /* A program that is bound to variables. */
 #pragma once
 
+#include "jit/cluster/variable_calls.h"
 #include "launcher/core/program.h"
 #include "launcher/variables/store.h"
 
@@ -35,15 +36,15 @@ struct kiln_bound_program {
 /* The name of the variable that a custom call reads or assigns. Its `shared_name` is NULL if the op
  * is no such call, and "" if the call names none. */
 kiln_variable_key bound_key_of(const kiln_bound_program *bound, const ir_op *op);
-bool op_assigns_variable(const ir_op *op);
 
-/* The position of that variable's claim. */
-size_t bound_position_of(const kiln_bound_program *bound, kiln_variable_key key);
+/* NULL if the program has none on that variable. */
+const claim *bound_claim_of(const kiln_bound_program *bound, kiln_variable_key key);
 
 /* Frees a list of them. */
 void bound_runs_free(struct bound_run *runs);
 
-/* The program, or one like it, in which the donations of `options` give each updated variable's
- * storage to its own result. */
-kiln_status bound_with_aliases(const kiln_bound_program *bound, const kiln_compile_options *options,
-                               kiln_program **out, kiln_error *err);
+/* `p` is the bound program made static. Gives it, or one like it, in which the donations of
+ * `options` give each updated variable's storage to its own result. */
+kiln_status bound_with_aliases(const kiln_bound_program *bound, const kiln_program *p,
+                               const kiln_compile_options *options, kiln_program **out,
+                               kiln_error *err);

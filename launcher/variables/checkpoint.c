@@ -42,6 +42,7 @@ static void add_member(saving *s, kiln_variable_key key, int part, const kiln_te
 }
 
 static kiln_status add_variable(saving *s, const variable *v, kiln_error *err) {
+  if (!v->value) return KILN_OK;
   bool is_uniform = true;
   if (s->parallel) TRY(packed_is_uniform(v->value, &is_uniform, err));
   if (is_uniform) add_member(s, v->key, WHOLE, s->parallel ? *packed_parts(v->value) : v->value);
@@ -170,12 +171,14 @@ static kiln_status identify_member(const restoring *r, size_t index, variable **
 }
 
 /* A value of the wrong type is refused before it takes any memory. */
-static kiln_status read_value(const restoring *r, size_t index, const variable *v,
+static kiln_status read_value(const restoring *r, size_t index, variable *v,
                               kiln_device_id device_id, kiln_tensor **out, kiln_error *err) {
   const kiln_array_info *info = kiln_array_file_at(r->file, index);
   kiln_type type = info->type;
-  if (info->is_untyped) type.dtype = v->has_value ? v->type.dtype : 0;
-  TRY(variable_check_type(v, type, err));
+  kept_type own;
+  bool has_value = variable_peek(v, &own);
+  if (info->is_untyped) type.dtype = has_value ? own.type.dtype : 0;
+  if (has_value) TRY(variable_match_type(v, own.type, type, err));
   return kiln_array_file_read(r->file, index, type.dtype, r->store->context, device_id, out, err);
 }
 

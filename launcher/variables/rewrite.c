@@ -66,9 +66,9 @@ static bool correct_fates(const kiln_bound_program *bound, int32_t *fates) {
   return has_changed;
 }
 
-kiln_status bound_with_aliases(const kiln_bound_program *bound, const kiln_compile_options *options,
-                               kiln_program **out, kiln_error *err) {
-  const kiln_program *p = bound->program;
+kiln_status bound_with_aliases(const kiln_bound_program *bound, const kiln_program *p,
+                               const kiln_compile_options *options, kiln_program **out,
+                               kiln_error *err) {
   int32_t *fates = calloc(p->num_arguments + 1, sizeof *fates);
   if (!fates) return FAIL_NO_MEMORY(err);
   signature s = {.program = p, .donated = options->donated, .num_donated = options->num_donated};
@@ -96,11 +96,11 @@ static bool freeze_read(ir_cloner *c, const ir_op *op) {
   const freezing *f = c->state;
   kiln_variable_key key = bound_key_of(f->bound, op);
   if (!key.shared_name) return false;
-  size_t position = bound_position_of(f->bound, key);
-  const kiln_tensor *value = f->values[position];
+  const claim *read = bound_claim_of(f->bound, key); /* NULL within a collective's region */
+  const kiln_tensor *value = read ? f->values[read - f->bound->claims] : NULL;
   if (!value) return false;
   kiln_error cause;
-  if (variable_check_type(f->bound->claims[position].variable, op->results[0].type, &cause))
+  if (variable_match_type(read->variable, value->type, op->results[0].type, &cause))
     ir_build_fail(c->builder, cause.status, "%s", cause.message);
   ir_map(c, &op->results[0], ir_emit_constant(c->builder, value->type, value->data, false));
   return true;
@@ -112,7 +112,7 @@ static kiln_status fetch_read_only(const freezing *f, kiln_error *err) {
   for (size_t i = 0; i < bound->count; i++) {
     const variable *v = bound->claims[i].variable;
     if (bound->claims[i].writes) continue;
-    if (!v->has_value) return variable_refuse_empty(bound->store, v->key, err);
+    if (!v->value) return variable_refuse_empty(bound->store, v->key, err);
     if (bound->uses[i].argument != NOT_LINKED)
       TRY(variable_check_type(v, bound->program->values[bound->uses[i].argument].type, err));
     TRY(tensor_transfer(v->value, host, &f->values[i], err));
@@ -189,7 +189,7 @@ static kiln_status claim_constant(lifting *l, const char *name, const ir_op *op,
   kiln_variable_key key = {l->prefix.device, l->prefix.container, name};
   variable *v;
   TRY(variable_intern(l->store, key, &v, err));
-  if (v->has_value)
+  if (variable_peek(v, NULL))
     return FAIL(err, KILN_INVALID_ARGUMENT, "there is already a %s: choose another prefix",
                 variable_name(key).text);
   kiln_tensor *value;
@@ -248,6 +248,8 @@ kiln_status kiln_variables_lift(kiln_variables *variables, const kiln_program *p
   REQUIRE(variables);
   REQUIRE(program);
   REQUIRE(prefix.shared_name);
+  if (program->context != variables->context)
+    return FAIL(err, KILN_INVALID_ARGUMENT, "the program belongs to another context");
   lifting l = {.store = variables,
                .prefix = prefix,
                .min_bytes = min_bytes,

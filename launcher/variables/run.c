@@ -8,6 +8,7 @@
 #include "launcher/core/arguments.h"
 #include "launcher/parallel/parallel.h"
 #include "launcher/rollout/rollout.h"
+#include "launcher/shapes/shapes.h"
 #include "launcher/variables/staging.h"
 
 /* What a run needs, kept for the next. Runs that overlap have one each. */
@@ -22,6 +23,7 @@ typedef struct bound_run {
   kiln_tensor **tensors; /* the inputs, then the outputs */
   kiln_type *types;      /* of the inputs */
   size_t *donated;
+  kept_type *peeked; /* for each claim */
 } bound_run;
 
 void bound_runs_free(bound_run *runs) {
@@ -41,12 +43,14 @@ static kiln_status take_run(kiln_bound_program *bound, bound_run **out, kiln_err
   if (r) return KILN_OK;
 
   size_t values = program_num_values(bound->program);
-  r = calloc(1, sizeof *r + values * (sizeof *r->tensors + sizeof *r->types + sizeof *r->donated));
+  r = calloc(1, sizeof *r + values * (sizeof *r->tensors + sizeof *r->types + sizeof *r->donated) +
+                    bound->count * sizeof *r->peeked);
   if (!r) return FAIL_NO_MEMORY(err);
   r->bound = bound;
   r->tensors = (kiln_tensor **)(r + 1);
   r->types = (kiln_type *)(r->tensors + values);
   r->donated = (size_t *)(r->types + values);
+  r->peeked = (kept_type *)(r->donated + values);
   kiln_status status = staging_create(bound, &r->staging, err);
   if (status == KILN_OK)
     *out = r;
@@ -91,20 +95,19 @@ static kiln_status read_call(bound_run *r, const kiln_call *call, kiln_error *er
   return invocation_read(p, &whole, &r->call, err);
 }
 
-/* A variable's type never changes, so what is compiled now still fits when the locks are held. */
+/* The types to compile for. A variable may be deleted meanwhile, so they are checked again when the
+ * locks are held. */
 static kiln_status find_types(bound_run *r, kiln_error *err) {
   const kiln_bound_program *bound = r->bound;
   const kiln_program *p = bound->program;
   for (size_t i = 0; i < p->num_arguments; i++) r->types[i] = kiln_tensor_type(r->tensors[i]);
   for (size_t i = 0; i < bound->count; i++) {
-    const variable *v = bound->claims[i].variable;
-    const variable_use *use = &bound->uses[i];
-    if (use->result != NOT_LINKED)
-      TRY(variable_check_type(v, kiln_program_result(p, use->result)->type, err));
-    if (use->argument == NOT_LINKED) continue;
-    if (!v->has_value) return variable_refuse_empty(bound->store, v->key, err);
-    TRY(variable_check_type(v, p->values[use->argument].type, err));
-    r->types[use->argument] = v->type;
+    variable *v = bound->claims[i].variable;
+    int32_t argument = bound->uses[i].argument;
+    if (argument == NOT_LINKED) continue;
+    if (!variable_peek(v, &r->peeked[i])) return variable_refuse_empty(bound->store, v->key, err);
+    r->types[argument] = r->peeked[i].type;
+    TRY(variable_match_type(v, r->types[argument], p->values[argument].type, err));
   }
   return KILN_OK;
 }
@@ -113,23 +116,24 @@ static const device_entry *entry_of(const kiln_bound_program *bound) {
   return &bound->store->context->manager.entries[bound->options.device];
 }
 
-static bool has_layouts(const kiln_bound_program *bound) {
-  return entry_of(bound)->shapes || bound->options.shape_function;
+static bool has_layouts(const kiln_bound_program *bound, const device_entry *entry) {
+  return entry->shapes || bound->options.shape_function;
 }
 
-static bool cannot_stop(const kiln_bound_program *bound, const kiln_call *call) {
+/* Whether a program with no externs would be one run of kernels on the variables' own memory. */
+static bool is_plain_launch(const kiln_bound_program *bound, const kiln_call *call) {
   const kiln_compile_options *o = &bound->options;
-  return !call->cancellation && bound->program->is_static && !bound->program->has_externs &&
-         o->mode == KILN_MODE_LAUNCH && !o->num_buckets && !has_layouts(bound) &&
-         entry_of(bound)->direct && rollout_choose(entry_of(bound), o) == KILN_PATH_DIRECT;
+  return !call->cancellation && o->mode == KILN_MODE_LAUNCH && !o->num_buckets &&
+         !has_layouts(bound, entry_of(bound)) && entry_of(bound)->direct &&
+         rollout_choose(entry_of(bound), o) == KILN_PATH_DIRECT;
 }
 
 /* All that an executable is fixed to and that may change. Components and clusters may be on any
  * device. */
-static uint64_t circumstances_of(const bound_run *r) {
+static uint64_t circumstances_of(const bound_run *r, bool is_plain) {
   const kiln_program *p = r->bound->program;
   const device_manager *m = &p->context->manager;
-  uint64_t hash = 0;
+  uint64_t hash = is_plain;
   for (const device_entry *e = m->entries, *end = e + m->count; e < end; e++)
     if (!e->custom)
       hash = hash_mix(hash_mix(hash, rollout_choose(e, &r->bound->options)), (uintptr_t)e->shapes);
@@ -138,42 +142,69 @@ static uint64_t circumstances_of(const bound_run *r) {
   return hash;
 }
 
-static kiln_status compile_in_place(bound_run *r, kiln_compile_options options, kiln_error *err) {
+static kiln_status compile_in_place(bound_run *r, const kiln_program *refined, kiln_error *err) {
   const kiln_bound_program *bound = r->bound;
+  kiln_compile_options options = bound->options;
   options.donated = r->donated;
   options.path = KILN_PATH_DIRECT;
   for (const variable_use *use = bound->uses; use < bound->uses + bound->count; use++)
     if (use_is_update(use)) r->donated[options.num_donated++] = use->argument;
   kiln_program *aliased;
-  TRY(bound_with_aliases(bound, &options, &aliased, err));
+  TRY(bound_with_aliases(bound, refined, &options, &aliased, err));
   kiln_status status = stage_compile(STAGE_SHAPES, aliased, &options, &r->executable, err);
   kiln_program_release(aliased);
   return status;
 }
 
-static kiln_status compile_if_needed(bound_run *r, bool is_in_place, kiln_error *err) {
-  uint64_t circumstances = circumstances_of(r);
-  if (r->executable && r->circumstances == circumstances && r->is_in_place == is_in_place)
-    return KILN_OK;
+/* Shape assertions are externs only until the program is refined. */
+static kiln_status compile_plain(bound_run *r, kiln_error *err) {
+  const kiln_program *p = r->bound->program;
+  kiln_program *refined = p->is_static ? program_retain(p) : NULL;
+  if (!refined)
+    TRY(program_for_options(
+        p, &(kiln_compile_options){.device = r->bound->options.device, .argument_types = r->types},
+        &refined, err));
+  r->is_in_place = !refined->has_externs;
+  kiln_status status = r->is_in_place ? compile_in_place(r, refined, err)
+                                      : stage_compile(STAGE_SHAPES, refined, &r->bound->options,
+                                                      &r->executable, err);
+  kiln_program_release(refined);
+  return status;
+}
+
+static kiln_status compile_if_needed(bound_run *r, bool is_plain, kiln_error *err) {
+  uint64_t circumstances = circumstances_of(r, is_plain);
+  if (r->executable && r->circumstances == circumstances) return KILN_OK;
   kiln_executable_release(r->executable);
   r->executable = NULL;
   r->circumstances = circumstances;
-  r->is_in_place = is_in_place;
+  r->is_in_place = false;
+  if (is_plain) return compile_plain(r, err);
   kiln_compile_options options = r->bound->options;
-  if (is_in_place) return compile_in_place(r, options, err);
   if (!r->bound->program->is_static) options.argument_types = r->types;
   return stage_compile(STAGE_SHAPES, r->bound->program, &options, &r->executable, err);
 }
 
 /* Under the locks */
 
-/* It may have a layout from shape functions that the device no longer has. */
-static bool can_be_output(const kiln_bound_program *bound, const kiln_tensor *t) {
-  return t && (t->data || !t->device->driver || has_layouts(bound));
+/* A spare may have a layout that its device no longer uses, and the interpreter writes none. */
+static bool can_be_output(const bound_run *r, const kiln_tensor *t, bool interprets) {
+  const parallel_device *p = parallel_device_of(t->context, t->device->info.id);
+  for (int i = 0; p && i < p->size; i++)
+    if (!can_be_output(r, packed_parts(t)[i], interprets)) return false;
+  if (t->data || !t->device->driver) return true;
+  return !interprets && has_layouts(r->bound, context_entry_of(t->context, t->device));
 }
 
 static kiln_status lend_variable(bound_run *r, variable *v, const variable_use *use,
-                                 bool is_in_place, kiln_error *err) {
+                                 bool interprets, kiln_error *err) {
+  bool is_in_place = !interprets && r->is_in_place;
+  /* In place, a result that does not fit must be found out before the launch. */
+  const kiln_program *p = is_in_place ? r->executable->program : r->bound->program;
+  if (use->argument != NOT_LINKED) {
+    if (!v->value) return variable_refuse_empty(r->bound->store, v->key, err);
+    TRY(variable_check_type(v, p->values[use->argument].type, err));
+  }
   if (is_in_place && use_is_update(use) && !v->value->data) {
     kiln_tensor *plain;
     TRY(tensor_transfer(v->value, v->value->device, &plain, err));
@@ -182,11 +213,10 @@ static kiln_status lend_variable(bound_run *r, variable *v, const variable_use *
   if (use->argument != NOT_LINKED) r->tensors[use->argument] = v->value;
   if (use->result == NOT_LINKED) return KILN_OK;
   kiln_tensor **output = &r->call.outputs[use->result];
-  /* Another thread may have given it a first value since the types were found. */
-  TRY(variable_check_type(v, kiln_program_result(r->bound->program, use->result)->type, err));
+  TRY(variable_check_type(v, kiln_program_result(p, use->result)->type, err));
   if (is_in_place && use_is_update(use))
     *output = v->value;
-  else if (can_be_output(r->bound, v->spare))
+  else if (v->spare && can_be_output(r, v->spare, interprets))
     *output = v->spare;
   return KILN_OK;
 }
@@ -194,8 +224,7 @@ static kiln_status lend_variable(bound_run *r, variable *v, const variable_use *
 static kiln_status launch_and_check(bound_run *r, bool interprets, kiln_error *err) {
   const kiln_bound_program *bound = r->bound;
   for (size_t i = 0; i < bound->count; i++)
-    TRY(lend_variable(r, bound->claims[i].variable, &bound->uses[i], !interprets && r->is_in_place,
-                      err));
+    TRY(lend_variable(r, bound->claims[i].variable, &bound->uses[i], interprets, err));
   staging_begin(r->staging, &r->call);
   TRY(interprets ? interpret_on(bound->options.device, bound->program, &r->call, err)
                  : stage_launch(r->executable, &r->call, err));
@@ -239,10 +268,13 @@ static void settle_outputs(const bound_run *r, const kiln_call *call, bool has_s
 static kiln_status run_with(bound_run *r, const kiln_call *call, bool interprets, kiln_error *err) {
   const kiln_bound_program *bound = r->bound;
   TRY(read_call(r, call, err));
-  TRY(find_types(r, err));
-  if (!interprets) TRY(compile_if_needed(r, cannot_stop(bound, call), err));
+  if (!r->executable || !bound->program->is_static) TRY(find_types(r, err));
+  if (!interprets) TRY(compile_if_needed(r, is_plain_launch(bound, call), err));
   TRY(claims_lock(bound->claims, bound->count, call->cancellation, err));
+  held_claims held = {claims_around, bound->claims, bound->count};
+  claims_around = &held;
   kiln_status status = launch_and_check(r, interprets, err);
+  claims_around = held.outer;
   if (status == KILN_OK) staging_commit(r->staging);
   settle_outputs(r, call, status == KILN_OK);
   claims_unlock(bound->claims, bound->count);

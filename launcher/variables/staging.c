@@ -47,8 +47,7 @@ static kiln_status check_staged_type(const variable *v, const slot *own, kiln_ty
 
 static kiln_status serve_read(const staging *s, variable *v, const slot *own, int part, void *data,
                               kiln_error *err) {
-  if (!own->is_assigned && !v->has_value)
-    return variable_refuse_empty(s->bound->store, v->key, err);
+  if (!own->is_assigned && !v->value) return variable_refuse_empty(s->bound->store, v->key, err);
   const kiln_tensor *source = own->is_assigned ? own->tensor : *part_of(s, v, part);
   return kiln_tensor_read(source, data, source->size, err);
 }
@@ -70,7 +69,7 @@ static kiln_status serve_assign(const staging *s, slot *own, int part, kiln_type
 
 static kiln_status serve_locked(staging *s, const ir_op *op, void *data, int part,
                                 kiln_error *err) {
-  size_t position = bound_position_of(s->bound, bound_key_of(s->bound, op));
+  size_t position = bound_claim_of(s->bound, bound_key_of(s->bound, op)) - s->bound->claims;
   variable *v = s->bound->claims[position].variable;
   slot *own = slots_of(s, position) + part;
   bool assigns = op_assigns_variable(op);
@@ -145,7 +144,7 @@ static kiln_status prepare_first_value(const staging *s, const variable *v, slot
 kiln_status staging_prepare(staging *s, kiln_error *err) {
   for (size_t i = 0; s->parallel && i < s->bound->count; i++) {
     const variable *v = s->bound->claims[i].variable;
-    if (!v->has_value) TRY(prepare_first_value(s, v, slots_of(s, i), err));
+    if (!v->value) TRY(prepare_first_value(s, v, slots_of(s, i), err));
   }
   return KILN_OK;
 }
@@ -155,7 +154,7 @@ static void commit_slot(const staging *s, variable *v, slot *own, int part) {
     own->tensor = variable_exchange(v, own->tensor);
     return;
   }
-  if (!v->has_value) own->first_value = variable_exchange(v, own->first_value);
+  if (!v->value) own->first_value = variable_exchange(v, own->first_value);
   kiln_tensor *old = *part_of(s, v, part);
   *part_of(s, v, part) = own->tensor;
   own->tensor = old;

@@ -1,6 +1,5 @@
 #include "launcher/variables/store.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -25,7 +24,7 @@ void kiln_variables_release(kiln_variables *variables) {
     variable *v = variables->all.items[i];
     kiln_tensor_release(v->value);
     kiln_tensor_release(v->spare);
-    pthread_rwlock_destroy(&v->lock);
+    monitor_close(&v->monitor);
   }
   arena_free(&variables->arena);
   pthread_mutex_destroy(&variables->lock);
@@ -71,8 +70,7 @@ static kiln_status find_or_add(void *state, kiln_error *err) {
   variable *v = NEW(a, variable);
   v->key = (kiln_variable_key){i->key.device, arena_string(a, container, strlen(container)),
                                arena_string(a, name, strlen(name))};
-  /* Or else launches that only read could keep a writer out for ever. */
-  v->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+  v->monitor = (monitor)MONITOR_INITIALIZER;
   VEC_PUSH(a, &variables->all, v);
   table_add(a, &variables->index, hash_key(v->key), v);
   i->found = v;
@@ -103,7 +101,7 @@ variable *variable_find(kiln_variables *variables, kiln_variable_key key) {
   pthread_mutex_lock(&variables->lock);
   variable *v = table_find(&variables->index, hash_key(key), has_key, &key);
   pthread_mutex_unlock(&variables->lock);
-  return v && v->has_value ? v : NULL;
+  return v && variable_peek(v, NULL) ? v : NULL;
 }
 
 variable_text variable_name(kiln_variable_key key) {
@@ -124,66 +122,36 @@ kiln_status variable_refuse_empty(const kiln_variables *variables, kiln_variable
 
 /* Values */
 
-kiln_status variable_check_type(const variable *v, kiln_type type, kiln_error *err) {
-  if (!v->has_value) return KILN_OK;
-  bool fits = type.dtype == v->type.dtype && type.rank == v->type.rank;
+bool variable_peek(variable *v, kept_type *out) {
+  pthread_mutex_lock(&v->monitor.lock);
+  const kiln_tensor *value = v->value;
+  if (value && out) {
+    memcpy(out->dims, value->dims, value->type.rank * sizeof *out->dims);
+    out->type = (kiln_type){value->type.dtype, value->type.rank, out->dims};
+  }
+  pthread_mutex_unlock(&v->monitor.lock);
+  return value;
+}
+
+kiln_status variable_match_type(const variable *v, kiln_type own, kiln_type type, kiln_error *err) {
+  bool fits = type.dtype == own.dtype && type.rank == own.rank;
   for (int i = 0; fits && i < type.rank; i++)
-    fits = type.dims[i] == KILN_DYNAMIC || type.dims[i] == v->dims[i];
+    fits = type.dims[i] == KILN_DYNAMIC || type.dims[i] == own.dims[i];
   if (fits) return KILN_OK;
   return FAIL(err, KILN_INVALID_ARGUMENT, "%s is %s, not %s", variable_name(v->key).text,
-              type_name(v->type).text, type_name(type).text);
+              type_name(own).text, type_name(type).text);
+}
+
+kiln_status variable_check_type(const variable *v, kiln_type type, kiln_error *err) {
+  return v->value ? variable_match_type(v, v->value->type, type, err) : KILN_OK;
 }
 
 kiln_tensor *variable_exchange(variable *v, kiln_tensor *value) {
+  pthread_mutex_lock(&v->monitor.lock);
   kiln_tensor *old = v->value;
   v->value = value;
-  if (old) return old;
-  memcpy(v->dims, value->dims, value->type.rank * sizeof *v->dims);
-  v->type = (kiln_type){value->type.dtype, value->type.rank, v->dims};
-  v->has_value = true;
-  return NULL;
-}
-
-/* Locks */
-
-static int compare_claims(const void *a, const void *b) {
-  return variable_key_compare(((const claim *)a)->variable->key, ((const claim *)b)->variable->key);
-}
-
-void claims_sort(claim *claims, size_t count) {
-  if (count) qsort(claims, count, sizeof *claims, compare_claims);
-}
-
-static kiln_status claim_lock(const claim *c, const kiln_cancellation *cancellation,
-                              kiln_error *err) {
-  pthread_rwlock_t *lock = &c->variable->lock;
-  int failure = c->writes ? pthread_rwlock_trywrlock(lock) : pthread_rwlock_tryrdlock(lock);
-  while (failure == EBUSY || failure == ETIMEDOUT) {
-    if (kiln_is_cancelled(cancellation))
-      return FAIL(err, KILN_CANCELLED, "the launch was cancelled");
-    struct timespec deadline = poll_deadline(CLOCK_REALTIME);
-    failure = c->writes ? pthread_rwlock_timedwrlock(lock, &deadline)
-                        : pthread_rwlock_timedrdlock(lock, &deadline);
-  }
-  if (!failure) return KILN_OK;
-  return FAIL(err, KILN_FAILED_PRECONDITION, "%s is locked by a launch that this thread is in",
-              variable_name(c->variable->key).text);
-}
-
-kiln_status claims_lock(const claim *claims, size_t count, const kiln_cancellation *cancellation,
-                        kiln_error *err) {
-  for (size_t i = 0; i < count; i++) {
-    kiln_status status = claim_lock(&claims[i], cancellation, err);
-    if (status != KILN_OK) {
-      claims_unlock(claims, i);
-      return status;
-    }
-  }
-  return KILN_OK;
-}
-
-void claims_unlock(const claim *claims, size_t count) {
-  while (count--) pthread_rwlock_unlock(&claims[count].variable->lock);
+  pthread_mutex_unlock(&v->monitor.lock);
+  return old;
 }
 
 /* Several at once */
@@ -229,7 +197,7 @@ kiln_status variables_list(kiln_variables *variables, kiln_device_id id, claim *
   *out = calloc(variables->all.count + 1, sizeof **out);
   for (size_t i = 0; *out && i < variables->all.count; i++) {
     variable *v = variables->all.items[i];
-    if (v->key.device == id && v->has_value) (*out)[(*count)++].variable = v;
+    if (v->key.device == id) (*out)[(*count)++].variable = v;
   }
   pthread_mutex_unlock(&variables->lock);
   claims_sort(*out, *count);
@@ -262,7 +230,22 @@ kiln_status kiln_variable_read(kiln_variables *variables, kiln_variable_key key,
   claim c = {.variable = variable_find(variables, key)};
   if (!c.variable) return variable_refuse_empty(variables, key, err);
   TRY(claims_lock(&c, 1, NULL, err));
-  kiln_status status = tensor_duplicate(c.variable->value, key.device, out, err);
+  const kiln_tensor *value = c.variable->value;
+  kiln_status status = value ? tensor_duplicate(value, key.device, out, err)
+                             : variable_refuse_empty(variables, key, err);
   claims_unlock(&c, 1);
   return status;
+}
+
+kiln_status kiln_variable_delete(kiln_variables *variables, kiln_variable_key key,
+                                 kiln_error *err) {
+  TRY(check_key(variables, key, err));
+  claim c = {.variable = variable_find(variables, key), .writes = true};
+  if (!c.variable) return KILN_OK;
+  TRY(claims_lock(&c, 1, NULL, err));
+  kiln_tensor_release(variable_exchange(c.variable, NULL));
+  kiln_tensor_release(c.variable->spare);
+  c.variable->spare = NULL;
+  claims_unlock(&c, 1);
+  return KILN_OK;
 }

@@ -5,16 +5,18 @@
 #include "base/table.h"
 #include "kiln/variables.h"
 #include "launcher/core/tensor.h"
+#include "launcher/parallel/monitor.h"
 
-/* It lives as long as its store. Nothing else holds its tensors. */
+/* It lives as long as its store, with a value or without. Nothing else holds its tensors. */
 typedef struct variable {
   kiln_variable_key key; /* its container is never NULL */
-  atomic_bool has_value; /* once it is set, `type` can be read with no lock */
-  kiln_type type;
-  int64_t dims[KILN_MAX_RANK];
-  pthread_rwlock_t lock;
+  monitor monitor;       /* of the next three, and of changes to `value` */
+  int readers;
+  bool has_writer;
+  struct waiter *queue;
+  /* For those who hold a claim. Either may be NULL. */
   kiln_tensor *value;
-  kiln_tensor *spare; /* an earlier value, for a launch to overwrite; may be NULL */
+  kiln_tensor *spare; /* an earlier value, for a launch to overwrite */
 } variable;
 
 struct kiln_variables {
@@ -40,10 +42,24 @@ variable_text variable_name(kiln_variable_key key);
 
 kiln_status variable_refuse_empty(const kiln_variables *variables, kiln_variable_key key,
                                   kiln_error *err);
-/* Refuses a type that the variable cannot have. It may have `?` dimensions. */
+
+/* A type that has its own dimensions. */
+typedef struct kept_type {
+  kiln_type type;
+  int64_t dims[KILN_MAX_RANK];
+} kept_type;
+
+/* Whether the variable has a value just now, and its type, for one who holds no claim. `out` may be
+ * NULL. */
+bool variable_peek(variable *v, kept_type *out);
+
+/* Both refuse a `type` that is not the variable's, though it may have `?` dimensions. The second
+ * needs a claim, and accepts any if there is no value. */
+kiln_status variable_match_type(const variable *v, kiln_type own, kiln_type type, kiln_error *err);
 kiln_status variable_check_type(const variable *v, kiln_type type, kiln_error *err);
 
-/* Under the exclusive lock, for a tensor of a checked type. Returns the old value, or NULL. */
+/* Under the exclusive lock, for NULL or a tensor of a checked type. Returns the old value, or NULL.
+ */
 kiln_tensor *variable_exchange(variable *v, kiln_tensor *value);
 
 /* Claims on several variables, all of one device. Locks are taken in the order of the names, so no
@@ -62,6 +78,15 @@ kiln_status claims_lock(const claim *claims, size_t count, const kiln_cancellati
                         kiln_error *err);
 void claims_unlock(const claim *claims, size_t count);
 
+/* Those of a run whose launch is under way, as a link of `claims_around`. Its host functions cannot
+ * wait for them. So they are refused a claim that writes, and need none to read, since such a run
+ * leaves the values alone until it has ended. */
+typedef struct held_claims {
+  const struct held_claims *outer;
+  const claim *claims;
+  size_t count;
+} held_claims;
+
 /* New values for several variables of one device. Zero is none. */
 typedef struct assignments {
   bytes claims;
@@ -73,6 +98,6 @@ kiln_status assignments_add(assignments *a, variable *v, kiln_tensor *value, kil
 kiln_status assignments_commit(assignments *a, kiln_error *err);
 void assignments_free(assignments *a);
 
-/* Sorted, shared claims on the device's variables that have values. The caller frees them. */
+/* Sorted, shared claims on the device's variables. The caller frees them. */
 kiln_status variables_list(kiln_variables *variables, kiln_device_id id, claim **out, size_t *count,
                            kiln_error *err);

@@ -1,4 +1,6 @@
 /* Binding variables to programs, and running those. */
+#include <unistd.h>
+
 #include "launcher/pjrt/pjrt.h"
 #include "launcher/variables/store.h"
 #include "tests/base/allocations.h"
@@ -173,6 +175,14 @@ TEST(variables_and_replicas_live_on_a_plugins_devices) {
     assert_true(is_filled(value_of(total), 8));
   }
   assert_int_equal(COUNT(PJRT_LAUNCH), 9);
+
+  kiln_bound_program *summing =
+      bind_text(MAIN(T8, T8, "%n = stablehlo.negate %x : " T8 "\n%y = " SUM_OF("%n", T8)),
+                BINDING(.compile = OPTIONS(.device = ids[2], .mode = KILN_MODE_AUTO_JIT),
+                        LINKS({"total", "#0", "#0"})));
+  for (int i = 0; i < 3; i++) assert_ok(kiln_bound_program_run(summing, NULL, &err));
+  assert_true(is_filled(value_of((kiln_variable_key){ids[2], NULL, "total"}), -64));
+  assert_int_equal(COUNT(PJRT_LAUNCH), 15);
 }
 
 TEST(the_steady_state_allocates_nothing) {
@@ -275,7 +285,66 @@ TEST(a_program_with_open_dimensions_takes_them_from_its_variables) {
   set_variable(KEY("total"), 1);
   kiln_bound_program *bound =
       bind_text(ACCUMULATE_WITH(OPEN, "%sum = stablehlo.add %total, %step : " OPEN "\n"), NULL);
+  const void *storage = variable_find(variables, KEY("total"))->value->data;
   for (int i = 1; i < 4; i++) assert_ok(accumulate(bound, 1, (float)i, &err));
+  assert_ptr_equal(variable_find(variables, KEY("total"))->value->data, storage);
+  assert_null(variable_find(variables, KEY("total"))->spare);
+}
+
+TEST(an_open_result_that_does_not_fit_its_variable_changes_no_other) {
+  static const char text[] =
+      "func.func @main(%a: " OPEN ", %b: " OPEN ") -> (" OPEN ", " OPEN ") {\n"
+      "%c = stablehlo.add %a, %a : " OPEN "\nreturn %c, %b : " OPEN ", " OPEN "\n}";
+  set_variable(KEY("a"), 1);
+  set_variable(KEY("last"), 1);
+  kiln_bound_program *bound =
+      bind_text(text, BINDING(LINKS({"a", "#0", "#0"}, {"last", NULL, "#1"})));
+  kiln_tensor *shorter = filled((kiln_type){KILN_F32, 1, (int64_t[]){3}}, 0);
+  kiln_call call = {.struct_size = sizeof call, .inputs = &shorter, .num_inputs = 1};
+  assert_refused(kiln_bound_program_run(bound, &call, &err), KILN_INVALID_ARGUMENT,
+                 "variable 'last' is f32[8], not f32[3]");
+  assert_variable("a", 1);
+}
+
+TEST(a_deleted_variable_has_no_value_and_may_take_another_type) {
+  const kiln_bind_options *options = BINDING(LINKS({"v", "#0", "#0"}));
+  kiln_bound_program *fixed = bind_text(doubling(8), options);
+  kiln_bound_program *open =
+      bind_text(MAIN(OPEN, OPEN, "%y = stablehlo.add %x, %x : " OPEN "\n"), options);
+  assert_ok(kiln_variable_delete(variables, KEY("v"), &err));
+  set_variable(KEY("v"), 1);
+  assert_ok(kiln_bound_program_run(fixed, NULL, &err));
+  assert_ok(kiln_bound_program_run(open, NULL, &err));
+  assert_ok(kiln_variable_delete(variables, KEY("v"), &err));
+  kiln_tensor *value;
+  assert_refused(kiln_variable_read(variables, KEY("v"), &value, &err), KILN_FAILED_PRECONDITION,
+                 "not initialised");
+  assert_refused(kiln_bound_program_run(fixed, NULL, &err), KILN_FAILED_PRECONDITION,
+                 "not initialised");
+  assert_ok(kiln_variable_assign(variables, KEY("v"),
+                                 filled((kiln_type){KILN_F32, 1, (int64_t[]){3}}, 5), &err));
+  assert_refused(kiln_bound_program_run(fixed, NULL, &err), KILN_INVALID_ARGUMENT,
+                 "variable 'v' is f32[3], not f32[8]");
+  assert_ok(kiln_bound_program_run(open, NULL, &err));
+  assert_variable("v", 10);
+}
+
+TEST(open_dimensions_work_with_every_mode_path_layout_and_device) {
+  kiln_device_id devices[] = {1, grid_of(2, 1)};
+  kiln_shape_functions padded = kiln_shapes_padded();
+  for (int way = 0; way < 24; way++) {
+    if (way == 12) assert_ok(kiln_device_set_shape_functions(context, 1, &padded, 1, &err));
+    kiln_variable_key v = {devices[way % 2], NULL, "v"};
+    set_variable(v, 1);
+    kiln_bound_program *bound =
+        bind_text(MAIN(OPEN, OPEN, "%y = stablehlo.add %x, %x : " OPEN "\n"),
+                  BINDING(LINKS({"v", "#0", "#0"}),
+                          .compile = OPTIONS(.device = v.device, .mode = way / 4 % 3,
+                                             .path = way & 2 ? KILN_PATH_PJRT : KILN_PATH_DIRECT)));
+    for (int i = 0; i < 3; i++) assert_ok(kiln_bound_program_run(bound, NULL, &err));
+    assert_ok(kiln_bound_program_interpret(bound, NULL, &err));
+    assert_true(is_filled(value_of(v), 16));
+  }
 }
 
 TEST(each_replica_has_its_own_part_of_a_packed_variable) {
@@ -372,10 +441,81 @@ TEST(compiling_needs_no_lock_and_a_wait_for_one_can_be_cancelled) {
   pthread_join(thread, &status);
   assert_int_equal((intptr_t)status, KILN_CANCELLED);
   kiln_cancellation_release(callers);
-  kiln_tensor *value;
-  assert_refused(kiln_variable_read(variables, KEY("v"), &value, &err), KILN_FAILED_PRECONDITION,
-                 "is locked by a launch that this thread is in");
   claims_unlock(&held, 1);
+  assert_variable("v", 1);
+}
+
+static bool has_waiter(variable *v) {
+  pthread_mutex_lock(&v->monitor.lock);
+  bool has = v->queue;
+  pthread_mutex_unlock(&v->monitor.lock);
+  return has;
+}
+
+static void *read_v(void *out) {
+  return (void *)(intptr_t)kiln_variable_read(variables, KEY("v"), out, NULL);
+}
+
+TEST(a_writer_keeps_its_place_in_front_of_later_readers) {
+  set_variable(KEY("v"), 1);
+  claim held = {.variable = variable_find(variables, KEY("v"))};
+  assert_ok(claims_lock(&held, 1, NULL, &err));
+  assert_ok(kiln_cancellation_create(&callers, &err));
+  pthread_t writer, reader;
+  kiln_bound_program *bound = bind_text(NO_RESULTS(ADD_TO("v", "v")), NULL);
+  assert_int_equal(pthread_create(&writer, NULL, run_cancelled, bound), 0);
+  while (!has_waiter(held.variable)) sched_yield();
+  kiln_tensor *seen;
+  assert_int_equal(pthread_create(&reader, NULL, read_v, &seen), 0);
+  usleep(30 * 1000); /* the writer looks for a cancellation several times */
+  claims_unlock(&held, 1);
+  pthread_join(writer, NULL);
+  pthread_join(reader, NULL);
+  kiln_cancellation_release(callers);
+  assert_true(is_filled(adopt(seen), 2));
+}
+
+/* Host functions that use the store. They may be on a replica's thread, so they assert nothing. */
+
+static kiln_variable_key touched;
+
+static kiln_status copy_touched(kiln_variable_key to, kiln_error *err) {
+  kiln_tensor *value;
+  TRY(kiln_variable_read(variables, touched, &value, err));
+  kiln_status status = kiln_variable_assign(variables, to, value, err);
+  kiln_tensor_release(value);
+  return status;
+}
+
+static kiln_status back_up(kiln_error *err) {
+  return copy_touched(KEY("backup"), err);
+}
+
+static kiln_status overwrite(kiln_error *err) {
+  return copy_touched(touched, err);
+}
+
+TEST(a_host_function_reads_the_variables_of_its_run_and_cannot_change_them) {
+  set_hook(back_up);
+  kiln_device_id devices[] = {0, grid_of(2, 1)};
+  for (int way = 0; way < 12; way++) {
+    touched = (kiln_variable_key){devices[way % 2], NULL, "v"};
+    const kiln_bind_options *options =
+        BINDING(.compile = OPTIONS(.device = touched.device, .mode = way / 4,
+                                   .path = way & 2 ? KILN_PATH_PJRT : KILN_PATH_DIRECT));
+    kiln_bound_program *writes = bind_text(NO_RESULTS(ADD_TO("v", "v") HOOK), options);
+    kiln_bound_program *reads = bind_text(NO_RESULTS("%a = " READ("v") HOOK), options);
+    set_variable(touched, (float)way);
+    on_hook = back_up;
+    assert_ok(kiln_bound_program_run(writes, NULL, &err));
+    assert_variable("backup", way);
+    on_hook = overwrite;
+    assert_refused(kiln_bound_program_run(writes, NULL, &err), KILN_FAILED_PRECONDITION,
+                   "variable 'v' cannot be changed from within a run that uses it");
+    assert_refused(kiln_bound_program_run(reads, NULL, &err), KILN_FAILED_PRECONDITION,
+                   "cannot be changed");
+    assert_true(is_filled(value_of(touched), 2 * way));
+  }
 }
 
 int main(void) {
@@ -393,10 +533,15 @@ int main(void) {
       WITH_STORE(a_run_that_stops_half_way_changes_nothing),
       WITH_STORE(a_read_sees_the_assignments_before_it),
       WITH_STORE(a_program_with_open_dimensions_takes_them_from_its_variables),
+      WITH_STORE(an_open_result_that_does_not_fit_its_variable_changes_no_other),
+      WITH_STORE(a_deleted_variable_has_no_value_and_may_take_another_type),
+      WITH_STORE(open_dimensions_work_with_every_mode_path_layout_and_device),
       WITH_STORE(each_replica_has_its_own_part_of_a_packed_variable),
       WITH_STORE(writers_in_opposite_orders_neither_deadlock_nor_lose_updates),
       WITH_STORE(readers_run_together),
       WITH_STORE(compiling_needs_no_lock_and_a_wait_for_one_can_be_cancelled),
+      WITH_STORE(a_writer_keeps_its_place_in_front_of_later_readers),
+      WITH_STORE(a_host_function_reads_the_variables_of_its_run_and_cannot_change_them),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
