@@ -1,5 +1,7 @@
 #include "jit/decompose/decompose.h"
 
+#include <string.h>
+
 #include "jit/decompose/rules.h"
 
 static void constant_like(ir_cloner *c, const ir_op *op, const term *in, term *out) {
@@ -8,13 +10,22 @@ static void constant_like(ir_cloner *c, const ir_op *op, const term *in, term *o
                  ir_emit_constant(c->builder, op->results[0].type, op->constant.data, true));
 }
 
+static void custom_call(ir_cloner *c, const ir_op *op, const term *in, term *out) {
+  if (strcmp(op->custom_call.target, "ApproxTopK") == 0) {
+    decompose_approx_top_k(c, op, in, out);
+    return;
+  }
+  /* AllocateBuffer may give anything. */
+  for (int i = 0; i < op->num_results; i++) out[i] = term_splat(c->builder, op->results[i].type, 0);
+}
+
 static op_rule *rule_for(opcode code) {
   switch (code) {
   case OP_BATCH_NORM_GRAD:
   case OP_BATCH_NORM_INFERENCE:
   case OP_BATCH_NORM_TRAINING: return decompose_batch_norm;
   case OP_CONSTANT_LIKE: return constant_like;
-  case OP_CUSTOM_CALL: return decompose_approx_top_k;
+  case OP_CUSTOM_CALL: return custom_call;
   case OP_RAGGED_DOT: return decompose_ragged_dot;
   case OP_SCAN: return decompose_scan;
   default: return decompose_elementwise;

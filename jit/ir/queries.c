@@ -13,8 +13,9 @@ bool ir_op_is_dynamic(const ir_op *op) {
 }
 
 bool ir_op_is_decomposed(const ir_op *op) {
-  if (op->code == OP_CUSTOM_CALL) return strcmp(op->custom_call.target, "ApproxTopK") == 0;
-  return op_class_of(op->code) == CLASS_DECOMPOSED;
+  if (op->code != OP_CUSTOM_CALL) return op_class_of(op->code) == CLASS_DECOMPOSED;
+  const char *target = op->custom_call.target;
+  return strcmp(target, "ApproxTopK") == 0 || strcmp(target, "AllocateBuffer") == 0;
 }
 
 ir_function *const *ir_callees(const ir_op *op, int *count) {

@@ -27,6 +27,13 @@ static bool is_annotation(const parser *p, const op_draft *draft) {
   return true;
 }
 
+static ir_op in_place_of(const ir_op *call) {
+  return (ir_op){.location = call->location,
+                 .device = call->device,
+                 .num_results = call->num_results,
+                 .results = call->results};
+}
+
 /* Exporters wrap ops that StableHLO lacks, as in "chlo.erf" or "mhlo.topk". Finds that op, if all
  * that it needs is there. */
 static bool find_wrapped_op(const op_draft *draft, const char *dialect, ir_op *out) {
@@ -34,15 +41,22 @@ static bool find_wrapped_op(const op_draft *draft, const char *dialect, ir_op *o
   const char *target = call->custom_call.target;
   if (!target || strncmp(target, dialect, strlen(dialect)) != 0) return false;
   const char *name = target + strlen(dialect);
-  *out = (ir_op){.location = call->location,
-                 .device = call->device,
-                 .num_results = call->num_results,
-                 .results = call->results};
+  *out = in_place_of(call);
   if (!op_find(strcmp(name, "topk") == 0 ? "top_k" : name, &out->code)) return false;
   if (out->code != OP_TOP_K) return op_arity(out->code) > 0 && !op_attributes(out->code)->name;
   int64_t largest = true;
   ir_integer_attribute(call, "largest", &largest);
   return largest && ir_integer_attribute(call, "k", &out->k);
+}
+
+/* JAX's own kernels for what CHLO has. With a `?`, the result's shape is a second operand. */
+static void unwrap_special_function(parser *p, op_draft *draft) {
+  const char *target = draft->op.custom_call.target;
+  bool is_lgamma = strcmp(target, "cpu_lgamma_ffi") == 0;
+  if (!is_lgamma && strcmp(target, "cpu_digamma_ffi") != 0) return;
+  if (ir_op_is_dynamic(&draft->op) && draft_operands(p, draft).count == 2) p->operands.count--;
+  draft->op = in_place_of(&draft->op);
+  draft->op.code = is_lgamma ? OP_LGAMMA : OP_DIGAMMA;
 }
 
 static bool has_token(value_list values) {
@@ -81,7 +95,10 @@ void finish_custom_call(parser *p, op_draft *draft) {
   draft->op.custom_call.has_side_effect |= is_ordered;
   if (is_ordered || has_tuple(operands)) drop_positional_attributes(draft);
   ir_op wrapped;
-  if (find_wrapped_op(draft, "mhlo.", &wrapped)) draft->op = wrapped;
+  if (find_wrapped_op(draft, "mhlo.", &wrapped))
+    draft->op = wrapped;
+  else
+    unwrap_special_function(p, draft);
   parse_emit(p, draft);
 }
 
@@ -94,6 +111,7 @@ void finish_composite(parser *p, op_draft *draft) {
     draft->op = wrapped;
   } else {
     draft->op.code = OP_CALL;
+    draft->op.num_regions = 0; /* the decomposition has what they do built in */
     draft->op.callee = draft->functions.items[0];
   }
   parse_emit(p, draft);

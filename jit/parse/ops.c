@@ -73,7 +73,7 @@ void parse_signature(parser *p, op_draft *draft) {
     parse_make_results(p, draft, p->result_types.items, p->result_types.count);
 }
 
-static void parse_generic_regions(parser *p, op_draft *draft) {
+void parse_generic_regions(parser *p, op_draft *draft) {
   if (draft->syntax->inlines_region) {
     scan_expect(p, '(');
     parse_inlined_region(p, draft, &(argument_list){0});

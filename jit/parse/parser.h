@@ -257,6 +257,8 @@ bool parse_op(parser *p, value_list *yields);
 value_list draft_operands(const parser *p, const op_draft *draft);
 /* Adds a value from the text to the current op's. */
 void parse_operand(parser *p);
+/* '(' region,* ')' */
+void parse_generic_regions(parser *p, op_draft *draft);
 /* `: types`, in any of its forms. Checks the operands against it and makes the results. */
 void parse_signature(parser *p, op_draft *draft);
 void parse_make_results(parser *p, op_draft *draft, const written_type *const *types, size_t count);

@@ -221,10 +221,13 @@ void parse_pretty_op(parser *p, op_draft *draft) {
   }
 }
 
-/* "name" plain */
+/* "name" values regions? dictionary signature */
 void parse_pretty_composite(parser *p, op_draft *draft) {
   draft->op.custom_call.target = scan_string_copy(p);
-  parse_pretty_plain(p, draft);
+  parse_items(p, draft);
+  if (scan_peek(p) == '(') parse_generic_regions(p, draft);
+  parse_op_dictionary(p, draft);
+  parse_signature(p, draft);
 }
 
 static void parse_result_type(parser *p, op_draft *draft) {

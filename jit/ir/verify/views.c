@@ -52,7 +52,8 @@ void verify_constant(verifier *v, ir_op *op) {
   if (op->code == OP_CONSTANT_LIKE) {
     REQUIRE(v, data, "needs a value");
     op->constant.is_splat = true;
-    verify_result(v, 0, operand_type(v, 0));
+    kiln_type like = operand_type(v, 0);
+    verify_result(v, 0, (kiln_type){given_dtype(v, 0), like.rank, like.dims});
     return;
   }
   kiln_type type = verify_output_shape(v, op, given_dtype(v, 0));

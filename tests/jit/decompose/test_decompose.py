@@ -113,6 +113,7 @@ COLUMN, ROW = normal(3, 1), normal(4)
         ("is_neg_inf", [EDGES], np.isneginf(EDGES), ""),
         ("is_pos_inf", [EDGES], np.isposinf(EDGES), ""),
         ("constant_like", [EDGES], np.full(4, 7, np.float32), "{value = 7.0 : f32}"),
+        ("constant_like", [EDGES], np.full(4, -3, np.int32), "{value = -3 : i32}"),
         ("broadcast_subtract", [COLUMN, ROW], COLUMN - ROW, ""),
         ("broadcast_next_after", [ROW, COLUMN], np.nextafter(ROW, COLUMN), ""),
         ("broadcast_select", [COLUMN > 0, ROW, ROW[0]], np.where(COLUMN > 0, ROW, ROW[0]), ""),
@@ -185,6 +186,10 @@ def test_scan(check, length, step):
       }}) {{dimension = 1 : i64, is_reverse = {str(step < 0).lower()},
            operandSegmentSizes = array<i32: 1, 1>, resultSegmentSizes = array<i32: 1, 1>}}"""
     check("chlo.scan", [x, first], [np.arctan(totals), first + x.sum(1)], rest)
+
+
+def test_an_allocated_buffer_holds_zeros(check):
+    check("stablehlo.custom_call", [], [0 * ROW], '{call_target_name = "AllocateBuffer"}')
 
 
 def test_approximate_top_k_is_exact(agree):

@@ -88,6 +88,29 @@ func.func @wrapped.plain(%x: tensor<2x3xf32>) -> (tensor<2x1xf32>) {
   return %r : tensor<2x1xf32>
 }
 
+func.func @with_region(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {
+  %0 = stablehlo.composite "my.map" %x ({
+  ^bb0(%a: tensor<f32>):
+    stablehlo.return %a : tensor<f32>
+  }) {decomposition = @annotations} : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  return %0 : tensor<2x3xf32>
+}
+func.func @with_region.plain(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {
+  %0 = call @annotations.plain(%x) : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  return %0 : tensor<2x3xf32>
+}
+
+func.func @kernels(%x: tensor<?xf32>, %shape: tensor<1xi32>) -> tensor<?xf32> {
+  %0 = stablehlo.custom_call @cpu_lgamma_ffi(%x) {mhlo.backend_config = {}} : (tensor<?xf32>) -> tensor<?xf32>
+  %1 = stablehlo.custom_call @cpu_digamma_ffi(%0, %shape) {indices_of_shape_operands = dense<1> : tensor<1xi64>} : (tensor<?xf32>, tensor<1xi32>) -> tensor<?xf32>
+  return %1 : tensor<?xf32>
+}
+func.func @kernels.plain(%x: tensor<?xf32>, %shape: tensor<1xi32>) -> tensor<?xf32> {
+  %0 = chlo.lgamma %x : tensor<?xf32> -> tensor<?xf32>
+  %1 = chlo.digamma %0 : tensor<?xf32> -> tensor<?xf32>
+  return %1 : tensor<?xf32>
+}
+
 func.func @broadcast(%v: tensor<3xf32>) -> (tensor<2x3xf32>) {
   %r = stablehlo.broadcast %v, sizes = [2] : (tensor<3xf32>) -> tensor<2x3xf32>
   return %r : tensor<2x3xf32>
