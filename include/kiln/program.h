@@ -18,7 +18,7 @@ typedef struct kiln_program_options {
   const char *entry;     /* the default is "main", or else the only public function */
 } kiln_program_options;
 
-/* Reads StableHLO text, in pretty or generic form. `source` need not end in NUL. Text that the disk
+/* Reads StableHLO, as text or bytecode. `source` need not end in NUL. A source that the disk
  * cache knows is parsed only if a later call needs its ops. */
 KILN_API kiln_status kiln_program_create(kiln_context *context, const void *source, size_t size,
                                          const kiln_program_options *options, kiln_program **out,
@@ -38,6 +38,10 @@ KILN_API size_t kiln_program_num_arguments(const kiln_program *program);
 KILN_API size_t kiln_program_num_results(const kiln_program *program);
 KILN_API const kiln_value_info *kiln_program_argument(const kiln_program *program, size_t index);
 KILN_API const kiln_value_info *kiln_program_result(const kiln_program *program, size_t index);
+/* JAX's name for a `?` of an argument, such as "b". "" if the dimension is static, has no name, or
+ * is derived from names, as 2*b is. */
+KILN_API const char *kiln_program_dimension_name(const kiln_program *program, size_t argument,
+                                                 int32_t dimension);
 
 #ifdef __cplusplus
 }

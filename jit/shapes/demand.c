@@ -28,6 +28,8 @@ static bool want_yields(demand *d, const ir_op *op, const ir_region *region) {
 static void walk_function(demand *d, const ir_function *function, bool has_news) {
   if (d->has_walked[function->index] && !has_news) return;
   d->has_walked[function->index] = true;
+  /* Even where nothing reads it, or platforms would seem to differ by it alone. */
+  if (takes_platform(function)) want(d, function->body.arguments);
   walk_region(d, &function->body);
 }
 

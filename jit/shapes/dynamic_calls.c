@@ -52,23 +52,44 @@ static bool check_assertion(refiner *r, const ir_op *op) {
   const ir_named_attribute *message = ir_find_attribute(op, "error_message");
   kiln_error text;
   format_assertion(r, op, message && message->string ? message->string : "no message", &text);
-  ir_build_fail(r->builder, KILN_INVALID_ARGUMENT, "shape assertion failed: %s", text.message);
+  ir_build_fail(r->builder, KILN_FAILED_PRECONDITION, "shape assertion failed: %s", text.message);
 }
 
 /* Shape operands */
 
-/* The attribute reads `dense<[5, 6]> : ...`, or `dense<5> : ...` if all its entries are equal. */
+enum { HEX_ENTRY_LENGTH = 16 };
+
+/* These take the next entry of `dense<...> : tensor<Nxi64>`, or give -1. A lone entry stands for
+ * all. */
+static int64_t decimal_entry(const char **cursor, bool is_splat) {
+  const char *start = *cursor + strcspn(*cursor, "-0123456789>");
+  char *end;
+  int64_t entry = strtoll(start, &end, 10);
+  if (!is_splat) *cursor = end;
+  return end == start ? -1 : entry;
+}
+
+static int64_t hex_entry(const char **cursor, bool is_splat) {
+  char digits[HEX_ENTRY_LENGTH + 1] = "";
+  if (strnlen(*cursor, HEX_ENTRY_LENGTH) < HEX_ENTRY_LENGTH) return -1;
+  memcpy(digits, *cursor, HEX_ENTRY_LENGTH);
+  char *end;
+  uint64_t swapped = strtoull(digits, &end, 16);
+  if (!is_splat) *cursor += HEX_ENTRY_LENGTH;
+  return *end ? -1 : (int64_t)__builtin_bswap64(swapped);
+}
+
+/* Text has `dense<[5, 6]>` or `dense<5>`, and translated bytecode a string of little-endian hex. */
 static int *read_shape_operands(refiner *r, const ir_op *op, const char *text) {
   int *indices = NEW_ARRAY(r->scratch, int, op->num_results);
-  bool is_splat = !strchr(text, '[');
+  const char *hex = strstr(text, "\"0x");
+  if (hex) text = hex + strlen("\"0x");
+  bool is_splat = hex ? strcspn(text, "\"") == HEX_ENTRY_LENGTH : !strchr(text, '[');
   for (int i = 0; i < op->num_results; i++) {
-    text += strcspn(text, "-0123456789>");
-    char *end;
-    long index = strtol(text, &end, 10);
-    expect(r, op, end != text && index >= 0 && index < op->num_operands,
+    int64_t index = hex ? hex_entry(&text, is_splat) : decimal_entry(&text, is_splat);
+    expect(r, op, index >= 0 && index < op->num_operands,
            "an operand in " SHAPE_OPERANDS " for each result");
     indices[i] = (int)index;
-    if (!is_splat) text = end;
   }
   return indices;
 }

@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "jit/shapes/shapes.h"
+#include "jit/shapes/refiner.h"
 
 /* More than JAX has. */
 enum { MAX_PLATFORMS = 16 };
 
-static bool takes_platform(const ir_function *f) {
+bool takes_platform(const ir_function *f) {
   return f->body.num_arguments && f->global_constants[0] &&
          strcmp(f->global_constants[0], IR_PLATFORM_INDEX) == 0;
 }
@@ -58,12 +58,18 @@ typedef struct candidate {
   digest meaning;
 } candidate;
 
+bool is_accelerator_target(const char *target) {
+  static const char *const prefixes[] = {
+      "cu_",        "cublas",  "cusolver",   "cusparse",  "__cudnn", "__cublas",
+      "hip_",       "hipblas", "hipsolver",  "hipsparse", "oneapi",  "cuhybrid_",
+      "hiphybrid_", "__gpu$",  "mosaic_gpu", "triton_",   "tpu_",    "LuDecomposition"};
+  for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+    if (strncmp(target, prefixes[i], strlen(prefixes[i])) == 0) return true;
+  return false;
+}
+
 static evidence evidence_of(const char *target) {
-  static const char *const accelerators[] = {"cu_",       "cublas", "cusolver",   "cusparse",
-                                             "__cudnn",   "hip_",   "hipblas",    "hipsolver",
-                                             "hipsparse", "__gpu$", "mosaic_gpu", "tpu_"};
-  for (size_t i = 0; i < COUNT_OF(accelerators); i++)
-    if (strncmp(target, accelerators[i], strlen(accelerators[i])) == 0) return CALLS_ACCELERATOR;
+  if (is_accelerator_target(target)) return CALLS_ACCELERATOR;
   return strncmp(target, "lapack_", strlen("lapack_")) == 0 ? CALLS_LAPACK : CALLS_NEITHER;
 }
 

@@ -138,39 +138,50 @@ static bool prune_branches(refiner *r, const ir_op *op) {
   return true;
 }
 
-/* A known part of the state that never changes is known in the loop, and after it. */
+/* A known part of the state that never changes is known in the loop and after it, so it leaves. */
 static ir_value *known_invariant(const refiner *r, const ir_op *loop, int index) {
   ir_value *initial = ir_mapped(&r->cloner, loop->operands[index]);
   return loop_keeps(loop, index) && known_constant(r, initial) ? initial : NULL;
 }
 
-static ir_region refine_loop_region(refiner *r, const ir_op *loop, const ir_region *region,
-                                    const kiln_type *types) {
-  ir_value *state = ir_begin_region(r->builder, types, loop->num_operands);
-  ir_value **arguments = NEW_ARRAY(r->scratch, ir_value *, loop->num_operands);
+/* The source loop's whole state, given the parts that stay. */
+static ir_value **whole_state(refiner *r, const ir_op *loop, ir_value *staying) {
+  ir_value **state = NEW_ARRAY(r->scratch, ir_value *, loop->num_operands);
   for (int i = 0; i < loop->num_operands; i++) {
     ir_value *known = known_invariant(r, loop, i);
-    arguments[i] = known ? known : &state[i];
+    state[i] = known ? known : staying++;
   }
-  ir_value **yields = ir_inline_region(&r->cloner, region, arguments);
-  /* A later refinement must still see which parts never change. */
-  for (int i = 0; region == &loop->regions[1] && i < loop->num_operands; i++)
-    if (loop_keeps(loop, i)) yields[i] = &state[i];
-  return ir_end_region(r->builder, yields, region->num_yields);
+  return state;
+}
+
+/* Moves the parts that stay to the front, and returns how many there are. */
+static int keep_staying(const refiner *r, const ir_op *loop, ir_value **state) {
+  int count = 0;
+  for (int i = 0; i < loop->num_operands; i++)
+    if (!known_invariant(r, loop, i)) state[count++] = state[i];
+  return count;
+}
+
+static ir_region refine_loop_region(refiner *r, const ir_op *loop, const ir_region *region,
+                                    const kiln_type *types, int num_types) {
+  ir_value **state = whole_state(r, loop, ir_begin_region(r->builder, types, num_types));
+  ir_value **yields = ir_inline_region(&r->cloner, region, state);
+  bool is_body = region == &loop->regions[1];
+  return ir_end_region(r->builder, yields, is_body ? keep_staying(r, loop, yields) : 1);
 }
 
 static void refine_loop(refiner *r, const ir_op *op) {
   ir_op draft = *op;
   draft.operands = ir_mapped_all(&r->cloner, op->operands, op->num_operands);
-  kiln_type *types = NEW_ARRAY(r->scratch, kiln_type, op->num_operands);
-  for (int i = 0; i < op->num_operands; i++) types[i] = draft.operands[i]->type;
+  int count = draft.num_operands = keep_staying(r, op, draft.operands);
+  kiln_type *types = NEW_ARRAY(r->scratch, kiln_type, count);
+  for (int i = 0; i < count; i++) types[i] = draft.operands[i]->type;
   draft.regions = NEW_ARRAY(r->scratch, ir_region, 2);
-  for (int i = 0; i < 2; i++) draft.regions[i] = refine_loop_region(r, op, &op->regions[i], types);
-  replace_op(r, op, &draft, types);
-  for (int i = 0; i < op->num_results; i++) {
-    ir_value *known = known_invariant(r, op, i);
-    if (known) ir_map(&r->cloner, &op->results[i], known);
-  }
+  for (int i = 0; i < 2; i++)
+    draft.regions[i] = refine_loop_region(r, op, &op->regions[i], types, count);
+  ir_set_origin(r->builder, op);
+  ir_value **results = whole_state(r, op, ir_append(r->builder, &draft, types, count)->results);
+  for (int i = 0; i < op->num_results; i++) ir_map(&r->cloner, &op->results[i], results[i]);
 }
 
 /* Single ops */

@@ -60,5 +60,8 @@ void replace_op(refiner *r, const ir_op *op, const ir_op *draft, const kiln_type
 /* The target of a custom call, or else the op's name. */
 const char *op_title(const ir_op *op);
 
+/* platform.c */
+bool takes_platform(const ir_function *f);
+
 /* sweep.c. Removes what is left of shape computations from a function that has just been built. */
 void sweep_function(arena *scratch, ir_function *function);

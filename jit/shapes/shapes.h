@@ -25,6 +25,12 @@ kiln_status ir_refine(const ir_function *entry, const refine_request *request, i
 kiln_status ir_choose_platform(ir_module **module, const ir_function **entry, int32_t index,
                                kiln_error *err);
 
+/* Whether JAX exports this custom call only for a GPU or a TPU. */
+bool is_accelerator_target(const char *target);
+
+/* Appends JAX's name for each `?` of the arguments, or else nothing, and then a NUL. */
+kiln_status ir_name_dimensions(const ir_function *entry, bytes *out, kiln_error *err);
+
 /* Rounds up the dimensions that `buckets` mean. dims[i] is argument i's, at the true size. */
 kiln_status ir_round_to_buckets(const ir_function *entry, const kiln_bucket *buckets, size_t count,
                                 int64_t *const *dims, kiln_error *err);

@@ -1,9 +1,12 @@
-/* interface = header {value} {dimension} function's name {value's name}, each name ending in NUL */
+/* interface = header {value} {dimension} function's name {value's name {name of a `?` in it}}
+ *
+ * Each name ends in NUL. Only arguments have names for their `?`s. */
 #include "launcher/core/interface.h"
 
 #include <string.h>
 
 #include "base/types.h"
+#include "jit/shapes/shapes.h"
 
 typedef struct packed_value {
   int16_t dtype, rank;
@@ -20,6 +23,29 @@ static kiln_value_info value_of(const ir_function *f, int index) {
 
 static void put_name(const char *name, bytes *out) {
   bytes_append(out, name, strlen(name) + 1);
+}
+
+static const char *next_name(const char *name) {
+  return name + strlen(name) + 1;
+}
+
+static int count_open(kiln_type type, int32_t num_dims) {
+  int count = 0;
+  for (int32_t d = 0; d < num_dims; d++) count += type.dims[d] == KILN_DYNAMIC;
+  return count;
+}
+
+static void put_names(const ir_function *entry, const char *dimension_name, bytes *out) {
+  put_name(entry->name, out);
+  for (int i = 0; i < entry->body.num_arguments; i++) {
+    kiln_value_info v = value_of(entry, i);
+    put_name(v.name, out);
+    for (int left = count_open(v.type, v.type.rank); left; left--) {
+      put_name(dimension_name, out);
+      dimension_name = next_name(dimension_name);
+    }
+  }
+  for (int i = 0; i < entry->body.num_yields; i++) put_name(entry->result_names[i], out);
 }
 
 kiln_status interface_write(const ir_function *entry, bytes *out, kiln_error *err) {
@@ -39,9 +65,11 @@ kiln_status interface_write(const ir_function *entry, bytes *out, kiln_error *er
     kiln_type type = value_of(entry, i).type;
     if (type.rank) bytes_append(out, type.dims, type.rank * sizeof *type.dims);
   }
-  put_name(entry->name, out);
-  for (int i = 0; i < count; i++) put_name(value_of(entry, i).name, out);
-  return bytes_check(out, err);
+  bytes dimension_names = {0};
+  kiln_status status = ir_name_dimensions(entry, &dimension_names, err);
+  if (status == KILN_OK) put_names(entry, dimension_names.data, out);
+  bytes_free(&dimension_names);
+  return status == KILN_OK ? bytes_check(out, err) : status;
 }
 
 const interface_header *interface_open(const bytes *interface) {
@@ -59,14 +87,26 @@ const char *interface_read(const bytes *interface, kiln_value_info *values) {
   const packed_value *packed = (const packed_value *)(h + 1);
   const int64_t *dims = (const int64_t *)(packed + count), *dims_end = dims + h->num_dims;
   const char *function = (const char *)dims_end, *name = function;
+  const char *end = interface->data + interface->size;
   for (size_t i = 0; i < count; i++) {
-    name += strlen(name) + 1;
+    name = next_name(name);
     kiln_type type = {packed[i].dtype, packed[i].rank, dims};
-    if (name >= interface->data + interface->size || type.rank > dims_end - dims ||
-        type_check_dynamic(type, NULL) != KILN_OK)
+    if (name >= end || type.rank > dims_end - dims || type_check_dynamic(type, NULL) != KILN_OK)
       return NULL;
     values[i] = (kiln_value_info){name, type, packed[i].alias};
     dims += type.rank;
+    for (int left = i < h->num_arguments ? count_open(type, type.rank) : 0; left; left--)
+      if ((name = next_name(name)) >= end) return NULL;
   }
   return function;
+}
+
+const char *kiln_program_dimension_name(const kiln_program *program, size_t argument,
+                                        int32_t dimension) {
+  const kiln_value_info *v = kiln_program_argument(program, argument);
+  if (!v || dimension < 0 || dimension >= v->type.rank) return NULL;
+  if (v->type.dims[dimension] != KILN_DYNAMIC) return "";
+  const char *name = v->name;
+  for (int left = count_open(v->type, dimension + 1); left; left--) name = next_name(name);
+  return name;
 }

@@ -77,10 +77,22 @@ def test_names_and_open_dimensions_survive(report, run, saved):
     spec = jax.ShapeDtypeStruct(export.symbolic_shape("b, 3"), np.float32)
     data = export.export(jax.jit(lambda größe: {"mean": größe.mean(0)}))(spec).serialize()
     found = report("inspect", saved(data))
-    assert found["arguments"] == [{"name": "größe", "dtype": "f32", "shape": [None, 3]}]
+    assert found["arguments"] == [
+        {"name": "größe", "dtype": "f32", "shape": [None, 3], "dimension_names": ["b", None]}
+    ]
     assert found["results"][0]["name"].endswith("['mean']")
     x = np.arange(15, dtype=np.float32).reshape(5, 3)
     np.testing.assert_allclose(run(data, x)[0], x.mean(0), rtol=1e-6)
+
+
+def test_custom_calls_find_their_shape_operands(run):
+    def solve(x):
+        return jnp.linalg.solve(x @ x.mT + jnp.eye(3), x)
+
+    spec = jax.ShapeDtypeStruct(export.symbolic_shape("b, 3, 3"), np.float32)
+    x = np.random.default_rng(0).normal(size=(5, 3, 3)).astype(np.float32)
+    got = run(export.export(jax.jit(solve))(spec).serialize(), x)
+    np.testing.assert_allclose(got[0], solve(x), rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("platforms", [("cuda", "cpu"), ("cpu", "tpu", "cuda")])

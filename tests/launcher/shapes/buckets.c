@@ -26,7 +26,7 @@ TEST(sizes_1_to_100_cost_8_compiles) {
   assert_ok(run_rows(program, BUCKETED(by_place), 37, &err));
   assert_int_equal(COUNT(COMPILE), 8);
   /* Its bucket is compiled, and that of 100 was past the bound. */
-  assert_refused(run_rows(program, BUCKETED(by_name), 101, &err), KILN_INVALID_ARGUMENT,
+  assert_refused(run_rows(program, BUCKETED(by_name), 101, &err), KILN_FAILED_PRECONDITION,
                  "101 is over 100");
   assert_ok(run_rows(program, BUCKETED(by_name), 0, &err));
 }

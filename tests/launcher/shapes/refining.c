@@ -62,7 +62,7 @@ TEST(the_interpreter_and_the_printer_see_the_refined_program) {
 
 TEST(wrong_shapes_are_refused) {
   kiln_program *program = parse(scaled_rows);
-  assert_refused(run_rows(program, 2, 5, &err), KILN_INVALID_ARGUMENT,
+  assert_refused(run_rows(program, 2, 5, &err), KILN_FAILED_PRECONDITION,
                  "shape assertion failed: y has 5 rows, but 'b' = 2 {2} {x}");
   kiln_tensor *y = counting(F32(2), 0), *out[] = {NULL};
   assert_refused(kiln_run(program, NULL, CALL(TENSORS(counting(F32(2, 4), 0), y), out), &err),
@@ -130,7 +130,7 @@ TEST(what_stays_open_is_refined_later) {
   assert_string_equal(kiln_program_argument(program, 0)->name, "x");
   kiln_tensor *out[] = {NULL};
   assert_refused(kiln_run(program, NULL, CALL(TENSORS(counting(F32(3, 3), 1)), out), &err),
-                 KILN_INVALID_ARGUMENT, "y has 4 rows, but 'b' = 3");
+                 KILN_FAILED_PRECONDITION, "y has 4 rows, but 'b' = 3");
   assert_ok(kiln_run(program, NULL, CALL(TENSORS(counting(F32(4, 3), 1)), out), &err));
   assert_scaled(adopt(out[0]), 4);
   kiln_program *typed = specialize(program, TYPES(F32(4, 3)), NULL);

@@ -1,5 +1,7 @@
 """Polymorphic programs, as jax.export writes them, agree with JAX at several sizes."""
 
+import json
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -178,16 +180,35 @@ def test_sizes_share_their_bucket_across_processes(kiln, tmp_path):
 
 def test_assertions_carry_jaxs_message(kiln, tmp_path):
     exported = Exported(tmp_path, lambda x, y: x + y[::2], ["b", "2*b"], ["b >= 3"])
-    too_small = exported.run(kiln, exported.inputs(b=2), status=2).stderr
+    too_small = exported.run(kiln, exported.inputs(b=2), status=1).stderr
     assert "Expected 'b - 3' to be greater or equal to 0, but found -1" in too_small
-    unequal = exported.run(kiln, [np.ones(3, np.float32), np.ones(7, np.float32)], status=2).stderr
+    unequal = exported.run(kiln, [np.ones(3, np.float32), np.ones(7, np.float32)], status=1).stderr
     assert "args[1].shape[0] (= 7) and the specification '2*b' (= 6)" in unequal
+
+
+@pytest.mark.parametrize("platforms", [["cpu"], ["cuda", "cpu"]], ids=str)
+def test_inspect_names_dimensions(kiln, tmp_path, platforms):
+    shapes = ["batch, 3, t", "t, batch", "2*t"]
+    exported = Exported(tmp_path, lambda x, y, z: (x, y, z), shapes, platforms=platforms)
+    for _ in "cold", "warm":
+        lines = kiln("inspect", exported.path).stdout.splitlines()
+        types = [line.split()[2] for line in lines[1:5]]
+        assert types == ["f32[batch,3,t]", "f32[t,batch]", "f32[?]", "f32[?,3,?]"]
+        exported.run(kiln, exported.inputs(batch=2, t=4))
+    first = json.loads(kiln("inspect", exported.path, "--json").stdout)["arguments"][0]
+    assert (first["shape"], first["dimension_names"]) == ([None, 3, None], ["batch", None, "t"])
 
 
 def test_platform_is_asked_for_only_where_it_matters(kiln, tmp_path):
     platforms = ["tpu", "cpu", "cuda"]
     same = Exported(tmp_path, lambda x: x @ x.T, ["b, 4"], platforms=platforms)
     same.check(kiln, same.inputs(b=3), "--bucket=b")
+
+    def passes_it_on(x):
+        return lax.scan(lambda h, row: (jnp.where(row > 0, h, row), h), x[0], jnp.sort(x))
+
+    loop = Exported(tmp_path, passes_it_on, ["b, 4"], platforms=platforms)
+    loop.check(kiln, loop.inputs(b=3))
 
     def differs(x):
         return lax.platform_dependent(x, cpu=jnp.sin, default=jnp.cos)
