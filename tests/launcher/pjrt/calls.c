@@ -25,18 +25,20 @@ static bool is_on_cpu(void) {
   return !serving.type || !strcmp(serving.type, "CPU");
 }
 
+#define STRICT "--compile-policy=strict"
+
 /* On the second device, since it is the one that a default would miss. */
-static void use_server(void) {
+static void use_server(const char *extra_flag) {
   char flag[4096] = "--threads=2";
   if (serving.type) snprintf(flag, sizeof flag, "--pjrt-plugin=%s=%s", serving.type, plugin_file);
   spy.is_opaque = serving.is_opaque;
-  USE_CONTEXT(flag, "--cpu-device-count=2", ALLOW_CPU, "--no-pjrt-fallback");
+  USE_CONTEXT(flag, "--cpu-device-count=2", ALLOW_CPU, "--no-pjrt-fallback", extra_flag);
   where = device_named(is_on_cpu() ? "cpu:1" : "npu:1");
 }
 
 static int set_up_server(void **state) {
   set_up_spy(state);
-  use_server();
+  use_server(STRICT);
   return 0;
 }
 
@@ -243,6 +245,11 @@ TEST(the_callers_memory_may_have_any_alignment) {
   assert_ptr_equal(address_of(a), memory + 1);
 }
 
+static kiln_status allow_cpu(bool allows, kiln_error *err) {
+  return kiln_rollout_update(context, &(const char *){allows ? ALLOW_CPU : "--pjrt-allow="}, 1,
+                             err);
+}
+
 /* A result of the plugin's is then updated in place by the direct path, and back. */
 TEST(tensors_follow_a_change_of_path) {
   kiln_program *add = parse(ADD_PROGRAM);
@@ -258,8 +265,7 @@ TEST(tensors_follow_a_change_of_path) {
   }
   void *before = address_of(sum[0]);
   for (int i = 0; i < 4; i++) {
-    assert_ok(kiln_rollout_update(context, &(const char *){i % 2 ? ALLOW_CPU : "--pjrt-allow="}, 1,
-                                  &err));
+    assert_ok(allow_cpu(i % 2, &err));
     assert_ok(kiln_run(add, DONATING_HERE(0), CALL(TENSORS(sum[0], one), sum), &err));
   }
   assert_true(is_filled(sum[0], 6));
@@ -268,12 +274,46 @@ TEST(tensors_follow_a_change_of_path) {
   assert_int_equal(COUNT(PJRT_LAUNCH), 3);
 }
 
+TEST(a_variable_keeps_its_value_across_changes_of_path) {
+  kiln_variables *store;
+  kiln_variable_key key = {where, NULL, "total"};
+  assert_ok(kiln_variables_create(context, &store, &err));
+  assert_ok(kiln_variable_assign(store, key, filled_on(where, 10), &err));
+  kiln_bind_options link = {sizeof link, .links = &(kiln_variable_link){"total", "#0", "#0"},
+                            .num_links = 1, .compile = HERE()};
+  kiln_bound_program *step;
+  assert_ok(kiln_variables_bind(store, parse(ADD_PROGRAM), &link, &step, &err));
+  kiln_call call = {sizeof call, TENSORS(filled_on(where, 1)), .num_inputs = 1};
+  for (int i = 1; i <= 6; i++) {
+    assert_ok(allow_cpu(i % 2, &err));
+    assert_ok(kiln_bound_program_run(step, &call, &err));
+    kiln_tensor *total;
+    assert_ok(kiln_variable_read(store, key, &total, &err));
+    assert_true(is_filled(adopt(total), (float)(10 + i)));
+    assert_int_equal(COUNT(PJRT_LAUNCH), is_on_cpu() ? (i + 1) / 2 : i);
+  }
+  kiln_bound_program_release(step);
+  kiln_variables_release(store);
+}
+
+/* The last release waits for the compile, which must not hold the context. */
+TEST(a_background_compile_may_outlast_every_handle) {
+  if (!is_on_cpu()) return;
+  use_server("--compile-policy=async");
+  check_add(parse(ADD_PROGRAM), HERE());
+  assert_true(COUNT(FALLBACK) == 1 && !COUNT(PJRT_FALLBACK));
+  release_everything();
+  use_server("--require-cached");
+  check_add(parse(ADD_PROGRAM), HERE());
+  assert_int_equal(COUNT(PJRT_LAUNCH), 1);
+}
+
 TEST(one_compile_serves_every_device_and_process) {
   kiln_program *add = parse(ADD_PROGRAM);
   check_add(add, OPTIONS(.device = where - 1));
   check_add(add, HERE());
   assert_true(COUNT(COMPILE) == 1 && COUNT(MISS) == 1 && COUNT(STORE) == 1);
-  use_server();
+  use_server(STRICT);
   check_add(parse(ADD_PROGRAM), HERE());
   assert_true(COUNT(COMPILE) == 0 && COUNT(DISK_HIT) == 1 && COUNT(PARSE) == 0);
 }
@@ -356,6 +396,8 @@ int main(int argc, char **argv) {
       SERVED(results_are_row_major_and_any_function_may_be_the_entry),
       SERVED(the_callers_memory_may_have_any_alignment),
       SERVED(tensors_follow_a_change_of_path),
+      SERVED(a_variable_keeps_its_value_across_changes_of_path),
+      SERVED(a_background_compile_may_outlast_every_handle),
       SERVED(one_compile_serves_every_device_and_process),
       SERVED(threads_launch_together),
       SERVED(running_out_of_memory_leaks_nothing),

@@ -245,16 +245,6 @@ TEST(a_long_compile_keeps_its_lease) {
   assert_int_equal(renewals, 5);
 }
 
-/* The last release waits for the compile, which must not hold the context. */
-TEST(a_background_compile_may_outlast_every_handle) {
-  USE_CONTEXT(ALLOW_CPU, "--compile-policy=async");
-  check_add(parse(ADD_PROGRAM), NULL);
-  assert_true(COUNT(FALLBACK) == 1 && !COUNT(PJRT_FALLBACK));
-  release_everything();
-  USE_CONTEXT(ALLOW_CPU);
-  check_add(parse(ADD_PROGRAM), NULL);
-}
-
 /* Failures */
 
 TEST(a_launch_that_the_plugin_refuses_consumes_nothing) {
@@ -392,7 +382,6 @@ int main(void) {
       WITH_SPY(an_executable_that_the_plugin_refuses_is_a_miss),
       WITH_SPY(an_executable_that_loads_on_the_wrong_device_is_compiled_again),
       WITH_SPY(a_long_compile_keeps_its_lease),
-      WITH_SPY(a_background_compile_may_outlast_every_handle),
       WITH_SPY(a_launch_that_the_plugin_refuses_consumes_nothing),
       WITH_SPY(a_launch_that_fails_later_consumes_what_was_donated),
       WITH_SPY(what_pjrt_cannot_carry_is_a_compile_error),

@@ -219,29 +219,6 @@ TEST(a_host_call_falls_back_whole_or_runs_between_the_plugins_clusters) {
 
 /* Changing the lists */
 
-TEST(a_variable_keeps_its_value_across_changes_of_path) {
-  USE_CONTEXT(SPY_FOR("CPU"));
-  kiln_variables *store;
-  kiln_variable_key key = {0, NULL, "total"};
-  assert_ok(kiln_variables_create(context, &store, &err));
-  assert_ok(kiln_variable_assign(store, key, filled_on(0, 10), &err));
-  kiln_bind_options link = {sizeof link, .links = &(kiln_variable_link){"total", "#0", "#0"},
-                            .num_links = 1};
-  kiln_bound_program *step;
-  assert_ok(kiln_variables_bind(store, parse(ADD_PROGRAM), &link, &step, &err));
-  kiln_call call = {sizeof call, TENSORS(filled_on(0, 1)), .num_inputs = 1};
-  for (int i = 1; i <= 6; i++) {
-    assert_ok(UPDATE(i % 2 ? ALLOW_CPU : "--pjrt-allow="));
-    assert_ok(kiln_bound_program_run(step, &call, &err));
-    kiln_tensor *total;
-    assert_ok(kiln_variable_read(store, key, &total, &err));
-    assert_true(is_filled(adopt(total), (float)(10 + i)));
-    assert_int_equal(CALLS(LoadedExecutable_Execute), (i + 1) / 2);
-  }
-  kiln_bound_program_release(step);
-  kiln_variables_release(store);
-}
-
 typedef struct worker {
   const kiln_program *add; /* NULL for the one that changes the lists */
   kiln_mode mode;
@@ -304,7 +281,6 @@ int main(void) {
       WITH_SPY(a_failed_compile_falls_back_in_every_mode),
       WITH_SPY(a_flag_a_named_path_or_the_lack_of_another_forbids_falling_back),
       WITH_SPY(a_host_call_falls_back_whole_or_runs_between_the_plugins_clusters),
-      WITH_SPY(a_variable_keeps_its_value_across_changes_of_path),
       WITH_SPY(lists_change_while_threads_launch),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
