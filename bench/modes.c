@@ -14,7 +14,9 @@ typedef enum graph { CHAIN, WIDE, HOST_CALLS, CALLS, NUM_GRAPHS } graph;
 
 typedef struct fixture {
   kiln_context *context;
-  kiln_program *add, *split, *large[NUM_GRAPHS];
+  /* Of the large programs. It keeps only its latest cut, and compiles nothing before a launch. */
+  kiln_context *forgetful;
+  kiln_program *add, *split, *evictor, *large[NUM_GRAPHS];
   kiln_tensor *tensors[3]; /* two inputs and the output */
   kiln_call call;
 } fixture;
@@ -46,12 +48,17 @@ static kiln_status auto_jit_around_host_call(void *state, kiln_error *err) {
   return kiln_run(f->split, &auto_jit, &f->call, err);
 }
 
-/* This cuts the program anew, and prints the cut as well. */
-static kiln_status cut(const fixture *f, graph shape, kiln_error *err) {
-  char *listing;
-  kiln_status status = kiln_emit(f->large[shape], &auto_jit, NULL, "clusters", &listing, err);
-  kiln_text_release(listing);
+static kiln_status compile_and_release(const kiln_program *program, kiln_error *err) {
+  kiln_executable *e;
+  kiln_status status = kiln_compile(program, &auto_jit, &e, err);
+  kiln_executable_release(e);
   return status;
+}
+
+/* Cuts the program, makes each cluster a program with its digest, and frees it all again. */
+static kiln_status cut(const fixture *f, graph shape, kiln_error *err) {
+  kiln_status status = compile_and_release(f->large[shape], err);
+  return status ? status : compile_and_release(f->evictor, err);
 }
 
 static kiln_status cluster_chain(void *state, kiln_error *err) {
@@ -121,15 +128,19 @@ static kiln_status copy(void *state, const kiln_host_call_info *call, kiln_error
 }
 
 static bool set_up(fixture *f, kiln_error *err) {
-  static const char *const settings[] = {"--no-disk-cache", "--cpu-device-count=2"};
-  kiln_context_options options = {sizeof options, settings, .num_flags = 2};
-  if (kiln_context_create(&options, &f->context, err) ||
+  static const char *const settings[] = {"--no-disk-cache", "--cpu-device-count=2",
+                                         "--compile-policy=lazy", "--memory-cache-max-bytes=1"};
+  kiln_context_options usual = {sizeof usual, settings, .num_flags = 2};
+  kiln_context_options forgetful = {sizeof forgetful, settings, .num_flags = 4};
+  if (kiln_context_create(&usual, &f->context, err) ||
+      kiln_context_create(&forgetful, &f->forgetful, err) ||
       kiln_host_function_register(f->context, "copy", copy, NULL, err) ||
+      make_program(f->forgetful, CHAIN, 1, &f->evictor, err) ||
       make_program(f->context, CHAIN, 1, &f->add, err) ||
       make_program(f->context, HOST_CALLS, 3, &f->split, err))
     return false;
   for (graph shape = 0; shape < NUM_GRAPHS; shape++)
-    if (make_program(f->context, shape, LARGE, &f->large[shape], err)) return false;
+    if (make_program(f->forgetful, shape, LARGE, &f->large[shape], err)) return false;
 
   static const float values[8] = {1, 2, 3, 4, 5, 6, 7, 8};
   kiln_type type = kiln_program_result(f->add, 0)->type;
@@ -150,8 +161,10 @@ int main(int argc, char **argv) {
 
   for (size_t i = 0; i < 3; i++) kiln_tensor_release(f.tensors[i]);
   for (graph shape = 0; shape < NUM_GRAPHS; shape++) kiln_program_release(f.large[shape]);
+  kiln_program_release(f.evictor);
   kiln_program_release(f.split);
   kiln_program_release(f.add);
+  kiln_context_release(f.forgetful);
   kiln_context_release(f.context);
   return code;
 }
