@@ -1,8 +1,8 @@
 #include "launcher/parallel/team.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
+#include "base/thread.h"
 #include "launcher/parallel/monitor.h"
 
 _Thread_local const struct held_claims *claims_around;
@@ -45,17 +45,11 @@ static void *serve_jobs(void *state) {
   return NULL;
 }
 
-/* The application's signals are for its own threads. */
 static void start_members(team *t, int size) {
-  sigset_t all, callers;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &callers);
   for (team_member *m = t->members; t->size < size; m++, t->size++) {
     m->team = t;
-    if (pthread_create(&m->thread, NULL, serve_jobs, m) != 0) break;
-    pthread_setname_np(m->thread, "kiln replica");
+    if (!thread_start(&m->thread, "kiln replica", serve_jobs, m)) return;
   }
-  pthread_sigmask(SIG_SETMASK, &callers, NULL);
 }
 
 kiln_status team_create(int size, team **out, kiln_error *err) {
