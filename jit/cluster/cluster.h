@@ -114,6 +114,11 @@ kiln_status cut_function(const ir_function *function, const cut_options *options
 /* Accepts NULL. */
 void cut_free(cut *c);
 
+/* For a cloner's `rewrite`: clones the op, or a call's body in its place. *device_around begins as
+ * NULL, and passes the device of an op on to those in it that name none. */
+struct ir_cloner;
+void clone_inlining(struct ir_cloner *c, const ir_op *op, const char **device_around);
+
 /* Refuses lists that name an unknown op or group. */
 kiln_status cluster_flags_check(const cluster_flags *limits, kiln_error *err);
 

@@ -4,23 +4,26 @@
 
 typedef struct inliner {
   const ir_function *source, *copy;
-  const char *device; /* of the innermost op around that has one */
+  const char *device;
 } inliner;
 
-static bool inline_or_clone(ir_cloner *c, const ir_op *op) {
-  inliner *in = c->state;
-  const char *outer = in->device;
-  if (op->device && *op->device) in->device = op->device;
+void clone_inlining(ir_cloner *c, const ir_op *op, const char **device_around) {
+  const char *outer = *device_around;
+  if (op->device && *op->device) *device_around = op->device;
   if (op->code == OP_CALL) {
     ir_value **results =
         ir_inline_region(c, &op->callee->body, ir_mapped_all(c, op->operands, op->num_operands));
     for (int i = 0; i < op->num_results; i++) ir_map(c, &op->results[i], results[i]);
   } else {
     ir_op placed = *op;
-    placed.device = in->device;
+    placed.device = *device_around;
     ir_clone_op(c, &placed);
   }
-  in->device = outer;
+  *device_around = outer;
+}
+
+static bool inline_or_clone(ir_cloner *c, const ir_op *op) {
+  clone_inlining(c, op, &((inliner *)c->state)->device);
   return true;
 }
 

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "jit/cluster/cluster.h"
 #include "jit/ir/builder.h"
 #include "launcher/core/arguments.h"
 #include "launcher/core/signature.h"
@@ -96,7 +97,7 @@ static bool freeze_read(ir_cloner *c, const ir_op *op) {
   const freezing *f = c->state;
   kiln_variable_key key = bound_key_of(f->bound, op);
   if (!key.shared_name) return false;
-  const claim *read = bound_claim_of(f->bound, key); /* NULL within a collective's region */
+  const claim *read = bound_claim_of(f->bound, key); /* NULL in another custom call's functions */
   const kiln_tensor *value = read ? f->values[read - f->bound->claims] : NULL;
   if (!value) return false;
   kiln_error cause;
@@ -177,6 +178,7 @@ typedef struct lifting {
   kiln_variable_key prefix;
   size_t min_bytes;
   bool keeps_integers; /* shapes may be computed from them */
+  const char *device_around;
   table seen;
   assignments values;
 } lifting;
@@ -224,19 +226,14 @@ static bool is_liftable(const lifting *l, const ir_op *op) {
 }
 
 static bool lift_constant(ir_cloner *c, const ir_op *op) {
-  if (op->code == OP_CALL) {
-    ir_value **yields =
-        ir_inline_region(c, &op->callee->body, ir_mapped_all(c, op->operands, op->num_operands));
-    for (int i = 0; i < op->num_results; i++) ir_map(c, &op->results[i], yields[i]);
-  } else if (op_class_of(op->code) == CLASS_EXTERN) { /* its parts are run elsewhere */
-    c->rewrite = NULL;
-    ir_clone_op(c, op);
-    c->rewrite = lift_constant;
-  } else if (is_liftable(c->state, op)) {
+  lifting *l = c->state;
+  if (is_liftable(l, op)) {
     ir_map(c, &op->results[0], argument_for(c, op));
-  } else {
-    return false;
+    return true;
   }
+  if (op_class_of(op->code) == CLASS_EXTERN) c->rewrite = NULL; /* its parts are run elsewhere */
+  clone_inlining(c, op, &l->device_around);
+  c->rewrite = lift_constant;
   return true;
 }
 

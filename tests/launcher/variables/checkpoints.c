@@ -33,6 +33,8 @@ TEST(a_checkpoint_keeps_names_types_and_parts) {
   set_variable((kiln_variable_key){id, NULL, "w"}, 1);
   set_variable((kiln_variable_key){id, "adam", ODD_NAME}, 2);
   set_variable(KEY("elsewhere"), 9);
+  set_variable((kiln_variable_key){id, NULL, "elsewhere"}, 9);
+  assert_ok(kiln_variable_delete(variables, (kiln_variable_key){id, NULL, "elsewhere"}, &err));
   assert_ok(kiln_variable_assign(variables, (kiln_variable_key){id, NULL, "seed"},
                                  packed_fills(id, FLOATS(3, 4)), &err));
   assert_ok(kiln_variable_assign(variables, (kiln_variable_key){id, NULL, "narrow"},

@@ -60,6 +60,32 @@ TEST(freezing_keeps_the_present_values_of_what_is_only_read) {
   kiln_program_release(frozen);
 }
 
+TEST(freezing_passes_over_a_read_that_no_run_could_serve) {
+  kiln_bound_program *bound = bind_text(
+      "func.func private @unused() -> " T8 " { %v = " READ("v") " return %v : " T8 " }\n" MAIN(
+          T8, T8,
+          "%y = stablehlo.custom_call @other(%x) {called_computations = [@unused]} : (" T8
+          ") -> " T8 "\n"),
+      NULL);
+  kiln_program *frozen;
+  assert_ok(kiln_bound_program_freeze(bound, &frozen, &err));
+  kiln_program_release(frozen);
+}
+
+TEST(lifting_keeps_the_device_of_a_call) {
+  kiln_program *lifted,
+      *program = parse(
+          "func.func private @less(%x: " T8 ") -> " T8 " { %c = " RAMP
+          "%y = stablehlo.subtract %x, %c : " T8 "\n return %y : " T8
+          " }\n" MAIN(T8, T8, "%y = call @less(%x) {device = \"cpu:1\"} : (" T8 ") -> " T8 "\n"));
+  assert_ok(kiln_variables_lift(variables, program, KEY("c"), 0, &lifted, &err));
+  char *listing;
+  assert_ok(kiln_emit(lifted, NULL, NULL, "clusters", &listing, &err));
+  assert_non_null(strstr(listing, "device:CPU:1"));
+  kiln_text_release(listing);
+  kiln_program_release(lifted);
+}
+
 TEST(lifting_makes_a_variable_of_each_large_constant) {
   kiln_program *program = parse(WITH_CONSTANTS), *lifted, *frozen;
   assert_ok(kiln_variables_lift(variables, program, KEY("c"), 33, &lifted, &err));
@@ -123,6 +149,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       WITH_STORE(an_initialiser_assigns_its_named_results),
       WITH_STORE(freezing_keeps_the_present_values_of_what_is_only_read),
+      WITH_STORE(freezing_passes_over_a_read_that_no_run_could_serve),
+      WITH_STORE(lifting_keeps_the_device_of_a_call),
       WITH_STORE(lifting_makes_a_variable_of_each_large_constant),
       WITH_STORE(running_out_of_memory_leaks_nothing),
   };
