@@ -1,5 +1,6 @@
 #include "launcher/host_functions.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/shared_table.h"
@@ -107,6 +108,7 @@ static kiln_status call_with(kiln_host_array *arrays, handler h, const ir_op *op
                      .config_size = op->custom_call.config.size,
                      .line = op->location.line},
                     op};
+  assert(h.function); /* or the server would not have taken the op */
   kiln_error failure;
   failure.message[0] = '\0';
   kiln_status status = h.function(h.state, &call.info, &failure);

@@ -129,7 +129,7 @@ static const char *value_and_origin(const char *name) {
 static char file_name[] = "/tmp/kiln-flags-XXXXXX";
 
 static kiln_status read_file(const char *text, size_t size, const char *setting, kiln_error *err) {
-  strcpy(file_name + sizeof file_name - 7, "XXXXXX");
+  memset(file_name + sizeof file_name - 7, 'X', 6);
   int fd = mkstemp(file_name);
   assert_int_equal(write(fd, text, size), size);
   close(fd);
