@@ -5,7 +5,11 @@
 typedef struct foreign_format {
   const char *signature;
   const char *what, *advice;
+  size_t offset; /* of the signature */
 } foreign_format;
+
+#define EXPORT_THE_MODEL "export the model as StableHLO, with jax.export or torchax.export"
+#define WRITE_THE_BYTES "write the bytes of serialize() themselves, with open(path, \"wb\")"
 
 static const foreign_format formats[] = {
     {"HloModule", "HLO text",
@@ -13,8 +17,13 @@ static const foreign_format formats[] = {
      "convert it with `hlo-translate --hlo-to-mlir`"},
     {"{ lambda", "a jaxpr", "write jax.export.export(jax.jit(f))(*args).mlir_module() to a file"},
     {"\x93NUMPY", "a NumPy array", "arrays are a program's inputs"},
-    {"PK\x03\x04", "a zip archive, such as a .npz, .keras or .pt2 file",
-     "export the model as StableHLO, with jax.export or torchax.export"},
+    {"PK\x03\x04", "a zip archive, such as a .npz, .keras or .pt2 file", EXPORT_THE_MODEL},
+    {"\x89HDF", "an HDF5 file", EXPORT_THE_MODEL},
+    {"GGUF", "a GGUF file", EXPORT_THE_MODEL},
+    {"TFL3", "a TensorFlow Lite model", EXPORT_THE_MODEL, .offset = 4},
+    {"bytearray(b", "Python's spelling of some bytes", WRITE_THE_BYTES},
+    {"b'", "Python's spelling of some bytes", WRITE_THE_BYTES},
+    {"b\"", "Python's spelling of some bytes", WRITE_THE_BYTES},
     {"\x1F\x8B", "compressed with gzip", "decompress it first"},
     {"version https://git-lfs", "a Git LFS pointer", "fetch the file itself with `git lfs pull`"},
     {"\xFF\xFE", "UTF-16 text", "save it as UTF-8"},
@@ -41,13 +50,34 @@ static const foreign_format *identify_protobuf(span file) {
   return file.text[1] >= 3 && file.text[1] <= LAST_ONNX_VERSION ? &onnx : NULL;
 }
 
+static const foreign_format wrapped_bytecode = {
+    .what = "bytecode that is cut short, damaged or wrapped, as by pickle",
+    .advice = WRITE_THE_BYTES};
+
+static const foreign_format other_binary = {.what = "a binary file, such as one of weights",
+                                            .advice = EXPORT_THE_MODEL};
+
+/* Sound bytecode never comes here. */
+static const foreign_format *identify_binary(span file) {
+  enum { START_LENGTH = 16 };
+  if (!memchr(file.text, 0, file.length < START_LENGTH ? file.length : START_LENGTH)) return NULL;
+  return memmem(file.text, file.length, "ML\xEFR", 4) ? &wrapped_bytecode : &other_binary;
+}
+
+static bool has_signature(span file, const foreign_format *format) {
+  return file.length > format->offset &&
+         span_starts_with((span){file.text + format->offset, file.length - format->offset},
+                          format->signature);
+}
+
 static const foreign_format *identify(span file) {
   parser p = {.end = file.text + file.length};
   scan_resume(&p, file.text);
   span rest = {p.cursor, (size_t)(p.end - p.cursor)};
   for (size_t i = 0; i < COUNT_OF(formats); i++)
-    if (span_starts_with(rest, formats[i].signature)) return &formats[i];
-  return identify_protobuf(file);
+    if (has_signature(formats[i].offset ? file : rest, &formats[i])) return &formats[i];
+  const foreign_format *protobuf = identify_protobuf(file);
+  return protobuf ? protobuf : identify_binary(file);
 }
 
 kiln_status parse_refuse_foreign(span file, const char *file_name, kiln_error *err) {

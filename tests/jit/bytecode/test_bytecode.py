@@ -1,6 +1,7 @@
 """Portable artifacts, as jaxlib and jax.export write them, mean what their text does."""
 
 import json
+import pickle
 import random
 import re
 import subprocess
@@ -142,6 +143,18 @@ def test_an_older_version_and_other_bytecode_say_how_to_export_again(kiln, saved
     assert "0.9.0" in kiln("inspect", saved(artifact(TANH, "0.9.0")), status=1).stderr
     other = artifact(TANH, "1.13.0").replace(b"StableHLO_v1.13.0", b"MLIR21.0.0git-abc")
     assert "not a portable artifact" in kiln("inspect", saved(other), status=1).stderr
+
+
+def test_files_that_went_wrong_on_the_way_are_named(kiln, saved):
+    data = export.export(jax.jit(jnp.sin))(np.float32(0)).serialize()
+    for content, words in [
+        (data[: data.index(b"ML\xefR") + 50], "cut short"),
+        (pickle.dumps(data), "as by pickle"),
+        (str(data).encode(), "Python's spelling of some bytes"),
+        (b"\x1c\0\0\0TFL3\0\0", "TensorFlow Lite"),
+        (b'\x40\0\0\0\0\0\0\0{"w":{"dtype":"F32"}}', "a binary file"),
+    ]:
+        assert words in kiln("inspect", saved(content), status=1).stderr
 
 
 def test_damage_is_an_error_or_another_program_and_never_a_crash(kiln, saved):
