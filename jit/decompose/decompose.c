@@ -10,22 +10,24 @@ static void constant_like(ir_cloner *c, const ir_op *op, const term *in, term *o
                  ir_emit_constant(c->builder, op->results[0].type, op->constant.data, true));
 }
 
-static void custom_call(ir_cloner *c, const ir_op *op, const term *in, term *out) {
-  if (strcmp(op->custom_call.target, "ApproxTopK") == 0) {
-    decompose_approx_top_k(c, op, in, out);
-    return;
-  }
-  /* AllocateBuffer may give anything. */
+/* It may hold anything. */
+static void allocate_buffer(ir_cloner *c, const ir_op *op, const term *in, term *out) {
+  (void)in;
   for (int i = 0; i < op->num_results; i++) out[i] = term_splat(c->builder, op->results[i].type, 0);
 }
 
-static op_rule *rule_for(opcode code) {
-  switch (code) {
+static op_rule *rule_for_call(const char *target) {
+  if (strcmp(target, "AllocateBuffer") == 0) return allocate_buffer;
+  return strcmp(target, "ApproxTopK") == 0 ? decompose_approx_top_k : decompose_sparse_product;
+}
+
+static op_rule *rule_for(const ir_op *op) {
+  switch (op->code) {
   case OP_BATCH_NORM_GRAD:
   case OP_BATCH_NORM_INFERENCE:
   case OP_BATCH_NORM_TRAINING: return decompose_batch_norm;
   case OP_CONSTANT_LIKE: return constant_like;
-  case OP_CUSTOM_CALL: return custom_call;
+  case OP_CUSTOM_CALL: return rule_for_call(op->custom_call.target);
   case OP_RAGGED_DOT: return decompose_ragged_dot;
   case OP_SCAN: return decompose_scan;
   default: return decompose_elementwise;
@@ -57,7 +59,7 @@ static bool rewrite_op(ir_cloner *c, const ir_op *op) {
   term *out = in + op->num_operands;
   for (int i = 0; i < op->num_operands; i++)
     in[i] = term_of(c->builder, ir_mapped(c, op->operands[i]));
-  rule_for(op->code)(c, op, in, out);
+  rule_for(op)(c, op, in, out);
   for (int i = 0; i < op->num_results; i++) ir_map(c, &op->results[i], as_result(op, i, out[i]));
   return true;
 }

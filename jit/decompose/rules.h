@@ -55,8 +55,9 @@ term bits_next_after(term from, term toward);
 
 typedef void op_rule(ir_cloner *c, const ir_op *op, const term *in, term *out);
 
-op_rule decompose_elementwise;  /* elementwise.c: special functions and broadcasting ops */
-op_rule decompose_batch_norm;   /* batch_norm.c */
-op_rule decompose_ragged_dot;   /* ragged_dot.c */
-op_rule decompose_scan;         /* scan.c */
-op_rule decompose_approx_top_k; /* approx_top_k.c */
+op_rule decompose_elementwise;    /* elementwise.c: special functions and broadcasting ops */
+op_rule decompose_batch_norm;     /* batch_norm.c */
+op_rule decompose_ragged_dot;     /* ragged_dot.c */
+op_rule decompose_scan;           /* scan.c */
+op_rule decompose_approx_top_k;   /* approx_top_k.c */
+op_rule decompose_sparse_product; /* sparse.c */

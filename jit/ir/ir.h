@@ -269,7 +269,7 @@ kiln_status ir_find_entry(const ir_module *module, const char *name, const ir_fu
 /* A dynamic op, or a custom call that shape refinement removes or rewrites: shape_assertion,
  * stablehlo.dynamic_*, and any with indices_of_shape_operands. */
 bool ir_op_is_dynamic(const ir_op *op);
-/* A decomposed op, or the custom call ApproxTopK or AllocateBuffer. */
+/* A decomposed op, or the custom call ApproxTopK, AllocateBuffer or cpu_csr_sparse_dense_ffi. */
 bool ir_op_is_decomposed(const ir_op *op);
 
 /* A call's callee, or a custom call's functions. Any other op has none. */

@@ -15,7 +15,8 @@ bool ir_op_is_dynamic(const ir_op *op) {
 bool ir_op_is_decomposed(const ir_op *op) {
   if (op->code != OP_CUSTOM_CALL) return op_class_of(op->code) == CLASS_DECOMPOSED;
   const char *target = op->custom_call.target;
-  return strcmp(target, "ApproxTopK") == 0 || strcmp(target, "AllocateBuffer") == 0;
+  return strcmp(target, "ApproxTopK") == 0 || strcmp(target, "AllocateBuffer") == 0 ||
+         strcmp(target, "cpu_csr_sparse_dense_ffi") == 0;
 }
 
 ir_function *const *ir_callees(const ir_op *op, int *count) {

@@ -188,6 +188,17 @@ def test_scan(check, length, step):
     check("chlo.scan", [x, first], [np.arctan(totals), first + x.sum(1)], rest)
 
 
+@pytest.mark.parametrize("dense", [normal(4), normal(4, 3)], ids=["vector", "matrix"])
+def test_sparse_product(check, dense):
+    """Three rows are empty, and the last element is padding."""
+    elements = np.array([2, 3, -1, np.nan], np.float32)
+    starts, columns = np.array([0, 0, 2, 2, 3, 3], np.int32), np.array([1, 3, 0, 4], np.int32)
+    matrix = np.zeros((5, 4), np.float32)
+    matrix[[1, 1, 3], columns[:3]] = elements[:3]
+    target = '{call_target_name = "cpu_csr_sparse_dense_ffi"}'
+    check("stablehlo.custom_call", [elements, starts, columns, dense], [matrix @ dense], target)
+
+
 def test_an_allocated_buffer_holds_zeros(check):
     check("stablehlo.custom_call", [], [0 * ROW], '{call_target_name = "AllocateBuffer"}')
 
