@@ -18,8 +18,10 @@ static bool is_simple_body(const ir_region *body) {
   bool commutes = op->code == OP_ADD || op->code == OP_MULTIPLY || op->code == OP_MAXIMUM ||
                   op->code == OP_MINIMUM || op->code == OP_AND || op->code == OP_OR ||
                   op->code == OP_XOR;
-  return commutes && body->yields[0] == op->results && op->operands[0] == &body->arguments[0] &&
-         op->operands[1] == &body->arguments[1];
+  if (!commutes || body->yields[0] != op->results) return false;
+  bool swapped = op->operands[0] != &body->arguments[0];
+  return op->operands[swapped] == &body->arguments[0] &&
+         op->operands[!swapped] == &body->arguments[1];
 }
 
 static fold fold_create(machine *m, const ir_op *op, int64_t length) {
