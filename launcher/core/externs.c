@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "jit/shapes/shapes.h"
 
 static const extern_server *server_of(const ir_op *op, const invocation *call) {
   const extern_server *server = call->servers;
@@ -12,25 +13,16 @@ static const extern_server *server_of(const ir_op *op, const invocation *call) {
 
 /* What the user can do about a custom call, by a part of its target's name. */
 static const char *advice_for(const char *target_name) {
+  if (is_accelerator_target(target_name))
+    return "It belongs to another platform: export again with jax.export.export(f, "
+           "platforms=['cpu'])";
   static const char callback[] =
       "It is a Python callback, whose body stays in Python: export again without jax.debug.print, "
       "pure_callback and io_callback, or register a host function for it";
-  static const char other_platform[] =
-      "It belongs to another platform: export again with jax.export.export(f, platforms=['cpu'])";
   static const struct {
     const char *part, *advice;
   } known[] = {
       {"python", callback},
-      {"cusolver", other_platform},
-      {"cublas", other_platform},
-      {"cusparse", other_platform},
-      {"cudnn", other_platform},
-      {"cu_", other_platform},
-      {"hip", other_platform},
-      {"gpu", other_platform},
-      {"tpu", other_platform},
-      {"triton", other_platform},
-      {"LuDecomposition", other_platform},
       {"kiln.", "It runs only with a store of variables"},
       {"lapack_",
        "kiln has not got this routine, or not in this old form: export again with a newer JAX"},

@@ -73,7 +73,7 @@ static kiln_status launch_with_donation(kiln_error *err) {
 
 static kiln_status run_with_temporaries(kiln_error *err) {
   TRY(prepare(CUBE_PROGRAM, err));
-  kiln_call call = {sizeof call, held.inputs, 1, held.outputs, 1};
+  kiln_call call = {sizeof call, held.inputs, 1, held.outputs, 1, NULL};
   return kiln_run(held.program, NULL, &call, err);
 }
 
@@ -97,7 +97,7 @@ static kiln_status share_tensors(kiln_error *err) {
   assert_true(kiln_tensor_format(held.inputs[0], NULL, 0) > 0);
   TRY(kiln_tensor_copy(held.inputs[0], 0, &held.outputs[0], err));
   return kiln_run(held.program, NULL,
-                  &(kiln_call){sizeof(kiln_call), held.inputs, 2, held.outputs, 1}, err);
+                  &(kiln_call){sizeof(kiln_call), held.inputs, 2, held.outputs, 1, NULL}, err);
 }
 
 static kiln_status do_nothing(void *state, const kiln_host_call_info *call, kiln_error *err) {

@@ -152,6 +152,22 @@ TEST(a_host_function_may_launch) {
   }
 }
 
+TEST(an_unserved_call_gets_the_advice_for_its_target) {
+  static const char *const cases[][2] = {{"cusolver_getrf_ffi", "another platform"},
+                                         {"xla_ffi_python_gpu_callback", "a Python callback"},
+                                         {"my_output", "Register one"}};
+  for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    char text[256];
+    snprintf(text, sizeof text,
+             "func.func @main() {\n"
+             "  stablehlo.custom_call @%s() {has_side_effect = true} : () -> ()\n  return\n}",
+             cases[i][0]);
+    assert_refused(
+        kiln_run(parse(text), NULL, &(kiln_call){.struct_size = sizeof(kiln_call)}, &err),
+        KILN_UNSUPPORTED, cases[i][1]);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       WITH_CONTEXT(a_host_function_runs_once_for_each_call_and_its_failure_ends_the_launch),
@@ -160,6 +176,7 @@ int main(void) {
       WITH_CONTEXT(a_launch_that_is_cancelled_before_it_begins_consumes_nothing),
       WITH_CONTEXT(a_failure_that_is_no_status_is_external_on_every_path),
       WITH_CONTEXT(a_host_function_may_launch),
+      WITH_CONTEXT(an_unserved_call_gets_the_advice_for_its_target),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
