@@ -95,8 +95,10 @@ const char *interface_read(const bytes *interface, kiln_value_info *values) {
       return NULL;
     values[i] = (kiln_value_info){name, type, packed[i].alias};
     dims += type.rank;
-    for (int left = i < h->num_arguments ? count_open(type, type.rank) : 0; left; left--)
-      if ((name = next_name(name)) >= end) return NULL;
+    for (int left = i < h->num_arguments ? count_open(type, type.rank) : 0; left; left--) {
+      name = next_name(name);
+      if (name >= end) return NULL;
+    }
   }
   return function;
 }
