@@ -5,7 +5,6 @@
 typedef struct foreign_format {
   const char *signature;
   const char *what, *advice;
-  size_t offset; /* of the signature */
 } foreign_format;
 
 #define EXPORT_THE_MODEL "export the model as StableHLO, with jax.export or torchax.export"
@@ -20,7 +19,6 @@ static const foreign_format formats[] = {
     {"PK\x03\x04", "a zip archive, such as a .npz, .keras or .pt2 file", EXPORT_THE_MODEL},
     {"\x89HDF", "an HDF5 file", EXPORT_THE_MODEL},
     {"GGUF", "a GGUF file", EXPORT_THE_MODEL},
-    {"TFL3", "a TensorFlow Lite model", EXPORT_THE_MODEL, .offset = 4},
     {"bytearray(b", "Python's spelling of some bytes", WRITE_THE_BYTES},
     {"b'", "Python's spelling of some bytes", WRITE_THE_BYTES},
     {"b\"", "Python's spelling of some bytes", WRITE_THE_BYTES},
@@ -50,6 +48,9 @@ static const foreign_format *identify_protobuf(span file) {
   return file.text[1] >= 3 && file.text[1] <= LAST_ONNX_VERSION ? &onnx : NULL;
 }
 
+static const foreign_format tflite = {.what = "a TensorFlow Lite model",
+                                      .advice = EXPORT_THE_MODEL};
+
 static const foreign_format wrapped_bytecode = {
     .what = "bytecode that is cut short, damaged or wrapped, as by pickle",
     .advice = WRITE_THE_BYTES};
@@ -61,13 +62,8 @@ static const foreign_format other_binary = {.what = "a binary file, such as one 
 static const foreign_format *identify_binary(span file) {
   enum { START_LENGTH = 16 };
   if (!memchr(file.text, 0, file.length < START_LENGTH ? file.length : START_LENGTH)) return NULL;
+  if (file.length >= 8 && memcmp(file.text + 4, "TFL3", 4) == 0) return &tflite;
   return memmem(file.text, file.length, "ML\xEFR", 4) ? &wrapped_bytecode : &other_binary;
-}
-
-static bool has_signature(span file, const foreign_format *format) {
-  return file.length > format->offset &&
-         span_starts_with((span){file.text + format->offset, file.length - format->offset},
-                          format->signature);
 }
 
 static const foreign_format *identify(span file) {
@@ -75,7 +71,7 @@ static const foreign_format *identify(span file) {
   scan_resume(&p, file.text);
   span rest = {p.cursor, (size_t)(p.end - p.cursor)};
   for (size_t i = 0; i < COUNT_OF(formats); i++)
-    if (has_signature(formats[i].offset ? file : rest, &formats[i])) return &formats[i];
+    if (span_starts_with(rest, formats[i].signature)) return &formats[i];
   const foreign_format *protobuf = identify_protobuf(file);
   return protobuf ? protobuf : identify_binary(file);
 }
