@@ -199,6 +199,40 @@ TEST(a_missing_cluster_is_found_missing_before_any_effect) {
   assert_true(is_filled(inputs[0], 3) && !host.count);
 }
 
+typedef struct recursion {
+  const kiln_program *program;
+  kiln_compile_options options;
+} recursion;
+
+/* Passes on 0, and else gives what the program makes of its operand. */
+static kiln_status recur(void *state, const kiln_host_call_info *call, kiln_error *err) {
+  const recursion *r = state;
+  memcpy(call->results->data, call->operands->data, 8 * sizeof(float));
+  if (first_of(*call->operands) == 0) return KILN_OK;
+  kiln_tensor *x, *y[] = {NULL};
+  TRY(kiln_tensor_create(context, 0, f32x8, call->operands->data, &x, err));
+  kiln_status status = kiln_run(r->program, &r->options, CALL(TENSORS(x, x), y), err);
+  if (status == KILN_OK) status = kiln_tensor_read(*y, call->results->data, 8 * sizeof(float), err);
+  kiln_tensor_release(x);
+  kiln_tensor_release(*y);
+  return status;
+}
+
+TEST(a_host_function_may_launch_its_own_program_while_the_cache_evicts) {
+  static const char *const policies[] = {"--compile-policy=strict", "--compile-policy=lazy"};
+  for (int way = 0; way < 12; way++) {
+    USE_CONTEXT("--memory-cache-max-bytes=1", policies[way % 2]);
+    recursion r = {parse(MAIN(SPLAT("k", 1.0) OP("0", "subtract", "a", "k") PURE("1", "0")
+                                  OP("2", "add", "1", "b"),
+                              "2")),
+                   *OPTIONS(.mode = way / 4, .path = way & 2 ? KILN_PATH_PJRT : KILN_PATH_DIRECT)};
+    assert_ok(kiln_host_function_register(context, "twice", recur, &r, &err));
+    kiln_tensor *x = filled(f32x8, 12), *y[] = {NULL};
+    assert_ok(kiln_run(r.program, &r.options, CALL(TENSORS(x, x), y), &err));
+    assert_true(is_filled(adopt(*y), 12 * 13 / 2.0F));
+  }
+}
+
 TEST(a_failing_host_function_ends_the_launch) {
   serve();
   kiln_tensor *inputs[] = {filled(f32x8, 3), filled(f32x8, 2)}, *outputs[] = {NULL};
@@ -400,6 +434,7 @@ int main(void) {
       WITH_CONTEXT(donated_arguments_may_change_places),
       WITH_CONTEXT(a_refused_launch_has_no_effect_and_consumes_nothing),
       WITH_CONTEXT(a_missing_cluster_is_found_missing_before_any_effect),
+      WITH_CONTEXT(a_host_function_may_launch_its_own_program_while_the_cache_evicts),
       WITH_CONTEXT(a_failing_host_function_ends_the_launch),
       WITH_CONTEXT(an_endless_loop_can_be_cancelled_compiled_or_not),
       WITH_CONTEXT(a_cluster_that_cannot_be_compiled_is_interpreted_and_counted),

@@ -22,7 +22,9 @@ func.func @main(%a: tensor<f32>, %go: tensor<i1>) -> tensor<f32> {
 def test_graphviz_draws_the_cut(kiln, tmp_path):
     (tmp_path / "program.mlir").write_text(PROGRAM)
     text = kiln("compile", "program.mlir", "--emit", "dot", cwd=tmp_path).stdout
-    drawn = subprocess.run(["dot", "-Tjson"], input=text, capture_output=True, text=True, check=True)
+    drawn = subprocess.run(
+        ["dot", "-Tjson"], input=text, capture_output=True, text=True, check=True
+    )
     assert not drawn.stderr
     graph = json.loads(drawn.stdout)
     lines = [[op["text"] for op in o["_ldraw_"] if op["op"] == "T"] for o in graph["objects"]]
