@@ -19,7 +19,7 @@ typedef enum kiln_status {
   KILN_IO_ERROR = 6,
   KILN_INTERNAL = 7, /* a fault in kiln or LLVM */
   KILN_CANCELLED = 8,
-  KILN_FAILED_PRECONDITION = 9, /* a right call at a wrong time, such as reading an empty variable */
+  KILN_FAILED_PRECONDITION = 9, /* such as an empty variable, or a failed shape assertion */
   KILN_EXTERNAL = 10,           /* a plugin, host function or custom device failed */
 } kiln_status;
 

@@ -117,7 +117,7 @@ TEST(options_may_be_older_or_newer) {
   struct {
     kiln_compile_options known;
     size_t newer;
-  } options = {{offsetof(kiln_compile_options, donated), 1, NULL, 99}, 0};
+  } options = {{offsetof(kiln_compile_options, donated), .device = 1, .num_donated = 99}, 0};
   assert_int_equal(kiln_executable_describe(compile(program, &options.known))->device, 1);
   options.known.struct_size = sizeof(size_t);
   assert_int_equal(kiln_executable_describe(compile(program, &options.known))->device, 0);
@@ -160,8 +160,8 @@ TEST(null_is_an_error_where_it_means_nothing) {
   assert_needs(kiln_compile(add, &options, &executable, &err));
   assert_needs(kiln_launch(NULL, CALL(both, both), &err));
   assert_needs(kiln_launch(e, NULL, &err));
-  assert_needs(kiln_launch(e, &(kiln_call){sizeof(kiln_call), NULL, 2, both, 1}, &err));
-  assert_needs(kiln_launch(e, &(kiln_call){sizeof(kiln_call), both, 2, NULL, 1}, &err));
+  assert_needs(kiln_launch(e, &(kiln_call){sizeof(kiln_call), NULL, 2, both, 1, NULL}, &err));
+  assert_needs(kiln_launch(e, &(kiln_call){sizeof(kiln_call), both, 2, NULL, 1, NULL}, &err));
   assert_needs(kiln_run(NULL, NULL, CALL(both, both), &err));
   assert_needs(kiln_interpret(NULL, CALL(both, both), &err));
   assert_needs(kiln_emit(add, NULL, NULL, NULL, &text, &err));

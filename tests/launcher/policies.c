@@ -164,7 +164,7 @@ static void *run_all(void *item) {
   runner *r = item;
   for (size_t i = 0; i < 600; i++) {
     size_t n = i % COUNT_OF(r->programs);
-    kiln_call call = {sizeof call, &r->inputs[n], 1, &r->outputs[n], 1};
+    kiln_call call = {sizeof call, &r->inputs[n], 1, &r->outputs[n], 1, NULL};
     r->wrong += kiln_run(r->programs[n], NULL, &call, NULL) || !is_filled(r->outputs[n], 2);
   }
   return NULL;
