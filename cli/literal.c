@@ -96,7 +96,7 @@ static kiln_status parse_element(parser *p, element *out) {
 
 static kiln_status parse_item(parser *p, int32_t axis) {
   if (axis == p->array->rank) {
-    element value;
+    element value = {0};
     TRY(parse_element(p, &value));
     if (p->filled < p->array->count) array_set(p->array, p->filled++, value);
     return KILN_OK;
@@ -115,7 +115,7 @@ static kiln_status parse_item(parser *p, int32_t axis) {
 }
 
 static kiln_status parse_fill(parser *p) {
-  element value;
+  element value = {0};
   TRY(parse_element(p, &value));
   for (size_t i = 0; i < p->array->count; i++) array_set(p->array, i, value);
   return KILN_OK;

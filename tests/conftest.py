@@ -91,7 +91,7 @@ def run_jax(kiln, tmp_path):
 
 @pytest.fixture
 def agree(run_jax):
-    """The same, and compares with JAX. The tolerance is relative to each result's largest element."""
+    """The same, and compares with JAX. The tolerance scales with each result's largest."""
     import jax
 
     def check(function, *arrays, tolerance, flags=()):

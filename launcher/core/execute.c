@@ -1,6 +1,7 @@
 /* One launch: find a frame, bind the tensors, resolve the plan's slots and walk its steps. */
 #include "launcher/core/executable.h"
 
+#include <assert.h>
 #include <stdalign.h>
 #include <string.h>
 
@@ -68,6 +69,7 @@ static kiln_status run_step(const execution *x, const plan_step *step) {
   case STEP_LOOP: return run_loop(x, step);
   case STEP_BRANCH: return run_branch(x, step);
   case STEP_EXTERN:
+    assert(x->externs && "loading checks that the program has this one");
     return extern_call(x->externs[step->callee], x->buffers + step->first_slot, x->call, x->err);
   }
   return run_work(x, step);

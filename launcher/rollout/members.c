@@ -10,6 +10,12 @@ int place_of_key(const char *key) {
   return (int)(digest_of(key, strlen(key)).low % PLACES);
 }
 
+static bool skip(const char **at, char c) {
+  bool is_there = **at == c;
+  *at += is_there;
+  return is_there;
+}
+
 /* Reads from one to `most` digits, and returns how many. */
 static int read_digits(const char **at, int most, int32_t *out) {
   int count = 0;
@@ -22,13 +28,12 @@ static int read_digits(const char **at, int most, int32_t *out) {
 static bool read_share(const char **at, int *out) {
   int32_t whole, fraction = 0;
   if (!read_digits(at, 3, &whole)) return false;
-  if (**at == '.') {
-    ++*at;
+  if (skip(at, '.')) {
     int count = read_digits(at, 2, &fraction);
     if (!count) return false;
     if (count == 1) fraction *= 10;
   }
-  *at += **at == '%';
+  skip(at, '%');
   *out = whole * 100 + fraction;
   return *out <= PLACES;
 }
@@ -40,8 +45,8 @@ static bool read_member(const char **list, list_member *out) {
   if (!isalpha((unsigned char)*at)) return false;
   while (isalnum((unsigned char)*at) || *at == '_') at++;
   out->type_length = (int)(at - out->text);
-  if (*at == ':' && (at++, !read_digits(&at, 9, &out->ordinal))) return false;
-  if (*at == '@' && (at++, !read_share(&at, &out->share))) return false;
+  if (skip(&at, ':') && !read_digits(&at, 9, &out->ordinal)) return false;
+  if (skip(&at, '@') && !read_share(&at, &out->share)) return false;
   out->length = (int)(at - out->text);
   at += strspn(at, " ");
   if (*at && *at != ',') return false;

@@ -16,7 +16,11 @@ def test_a_warm_start_neither_parses_nor_compiles(layers, run):
     assert (cold["cache"], warm["cache"]) == ("compiled", "disk")
     assert cold["result"] == warm["result"]
     assert (cold["events"]["parse"], cold["events"]["miss"], cold["events"]["store"]) == (1, 1, 1)
-    assert {kind: n for kind, n in warm["events"].items() if n} == {"disk_hit": 1, "load": 1, "direct_launch": 1}
+    assert {kind: n for kind, n in warm["events"].items() if n} == {
+        "disk_hit": 1,
+        "load": 1,
+        "direct_launch": 1,
+    }
 
 
 def test_a_warm_hit_opens_one_file(layers, run, kiln_path, files, monkeypatch):
