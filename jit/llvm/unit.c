@@ -9,7 +9,7 @@
 #include "jit/llvm/versions.h"
 
 void unit_open(llvm_unit *unit, const target *t) {
-  unit->target = t;
+  *unit = (llvm_unit){.target = t};
   unit->context = LLVMContextCreate();
   unit->module = LLVMModuleCreateWithNameInContext("kiln", unit->context);
   unit->builder = LLVMCreateBuilderInContext(unit->context);
