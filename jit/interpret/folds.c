@@ -146,8 +146,11 @@ static bool accumulate_along_lines(fold *f, const ir_op *op) {
   int dim = cumulative_dim(op);
   if (dim < 0) return false;
   bool backwards = op->window.pad_high.items[dim] > 0;
-  if ((backwards && !f->is_simple) || !ignores_padding(f, inits)) return false;
   kiln_type type = op->results->type;
+  /* Going backwards rounds in the opposite order, which shows in a short fold of narrow floats. */
+  bool may_reverse = f->is_simple && !(dtype_is_narrow_float(type.dtype) &&
+                                       op->window.sizes.items[dim] <= LONGEST_ORDERED_FOLD);
+  if ((backwards && !may_reverse) || !ignores_padding(f, inits)) return false;
   int64_t length = type.dims[dim], lines = type_elements(type) / length;
   int64_t stride = product_of((int_list){type.dims + dim + 1, type.rank - dim - 1});
   for (int64_t line = 0; line < lines; line++) {
