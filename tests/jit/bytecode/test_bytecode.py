@@ -126,7 +126,7 @@ def test_conformance_programs_fare_alike_as_artifacts_of_old_and_new_versions(
         cases = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)[
             "cases"
         ]
-        return {Path(case["file"]).name: (case["verdict"], case["checks"]) for case in cases}
+        return {Path(case["file"]).name: (case["verdict"], case.get("checks")) for case in cases}
 
     expected = verdicts(texts)
     assert len(expected) == len(texts)
