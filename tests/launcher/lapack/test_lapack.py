@@ -37,15 +37,18 @@ def systems(square, tall):
 
 
 def reflections(square, tall):
-    packed, taus = jnp.linalg.qr(tall, mode="raw")
-    packed = jnp.swapaxes(packed, -1, -2)
+    def reflectors(scale):
+        """LAPACK's ormqr writes to these for a moment, so in XLA each call needs its own."""
+        packed, taus = jnp.linalg.qr(scale * tall, mode="raw")
+        return jnp.swapaxes(packed, -1, -2), taus
+
     return [
         jnp.linalg.qr(tall),
         jnp.linalg.qr(tall, mode="complete"),
         jnp.linalg.qr(adjoint(tall)),
         jsl.qr(tall, pivoting=True),
-        linalg.ormqr(packed, taus, tall, left=True, transpose=True),
-        linalg.ormqr(packed, taus, adjoint(tall), left=False),
+        linalg.ormqr(*reflectors(2), tall, left=True, transpose=True),
+        linalg.ormqr(*reflectors(3), adjoint(tall), left=False),
         linalg.hessenberg(square),
         linalg.tridiagonal(square + adjoint(square), lower=False),
     ]
