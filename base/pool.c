@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/float_mode.h"
+#include "base/fork.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/thread.h"
@@ -60,6 +61,7 @@ struct pool {
   atomic_bool busy; /* guards the rest of this line */
   int threads;      /* lowered if a worker cannot start */
   int started, capacity;
+  uint32_t generation; /* of the process that has the workers */
   cpu_set_t cpus;
   APART job job;
   APART atomic_int unfinished; /* units, plus CALLER_ASLEEP */
@@ -159,6 +161,21 @@ static void place(pthread_t worker, const cpu_set_t *cpus) {
   pthread_setaffinity_np(worker, sizeof *cpus, cpus);
 }
 
+static void begin_without_workers(pool *p) {
+  p->generation = fork_generation();
+  p->threads = p->capacity;
+  p->started = 1;
+  for (member *m = p->members; m < p->members + p->capacity; m++) {
+    atomic_init(&m->share, (share){0});
+    sem_init(&m->wake, 0, 0);
+    m->pool = p;
+  }
+}
+
+static void forget_parents_workers(pool *p) {
+  if (p->generation != fork_generation()) begin_without_workers(p);
+}
+
 static void start_workers(pool *p, int wanted) {
   for (; p->started < wanted; p->started++) {
     member *m = &p->members[p->started];
@@ -181,6 +198,7 @@ static void await_workers(pool *p, int own_units) {
 }
 
 static void run_job(pool *p, int workers, int64_t items, pool_task *task, void *state) {
+  forget_parents_workers(p);
   if (p->started < min64(workers, p->threads)) start_workers(p, (int)min64(workers, p->threads));
   workers = (int)min64(workers, p->threads);
   int units = (int)min64(items, (int64_t)workers * UNITS_PER_SHARE);
@@ -226,18 +244,15 @@ kiln_status pool_create(int threads, const cpu_set_t *cpus, pool **out, kiln_err
   pool *p = *out = aligned_alloc(alignof(pool), size);
   if (!p) return FAIL_NO_MEMORY(err);
   memset(p, 0, size);
-  p->threads = p->capacity = threads;
-  p->started = 1;
+  p->capacity = threads;
   p->cpus = *cpus;
-  for (int i = 0; i < threads; i++) {
-    p->members[i].pool = p;
-    sem_init(&p->members[i].wake, 0, 0);
-  }
+  begin_without_workers(p);
   return KILN_OK;
 }
 
 void pool_free(pool *p) {
   if (!p) return;
+  forget_parents_workers(p);
   for (int i = 1; i < p->started; i++) deal(&p->members[i], (share){.order = STOP});
   for (int i = 1; i < p->started; i++) pthread_join(p->members[i].thread, NULL);
   for (int i = 0; i < p->capacity; i++) sem_destroy(&p->members[i].wake);

@@ -3,7 +3,7 @@
  * Workers start when a job first wants them, spin briefly after it and then sleep. A job waits only
  * for work that a worker has really begun, so a worker that is asleep, descheduled or could not be
  * started costs its help and nothing more. Workers run in kiln's floating-point mode, and flush
- * subnormals if the job's caller does. */
+ * subnormals if the job's caller does. A forked child starts workers of its own. */
 #pragma once
 
 #include <sched.h>

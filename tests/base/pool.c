@@ -172,15 +172,36 @@ TEST(a_caller_that_slept_is_woken_when_the_job_is_done) {
   }
 }
 
-/* A forked child has the pool's memory and none of its workers. */
-TEST(a_job_never_waits_for_a_worker_that_does_not_come) {
+static void assert_child_survives(void (*work)(void)) {
   assert_true(runs_each_item_once(THREADS, 100));
   pid_t child = fork();
-  if (!child) raise(runs_each_item_once(THREADS, MOST_ITEMS) ? SIGKILL : SIGABRT);
+  if (!child) {
+    work();
+    pool_free(p);
+    raise(SIGKILL); /* rather than exit, and have its parent's memory reported as leaked */
+  }
   int status;
   assert_int_equal(waitpid(child, &status, 0), child);
   assert_int_equal(WTERMSIG(status), SIGKILL);
+  assert_true(runs_each_item_once(THREADS, 100));
 }
+
+static void do_nothing(void) {}
+
+TEST(a_forked_child_frees_the_pool_without_its_parents_workers) {
+  assert_child_survives(do_nothing);
+}
+
+/* ThreadSanitizer forbids threads in the child of a process that has some. */
+#ifndef __SANITIZE_THREAD__
+static void call_roll(void) {
+  pool_run(p, THREADS, THREADS, answer_roll, &(roll_call){0});
+}
+
+TEST(a_forked_child_starts_workers_of_its_own) {
+  assert_child_survives(call_roll);
+}
+#endif
 
 static void run_inner_job(void *state, int64_t begin, int64_t end, int worker) {
   (void)begin, (void)end;
@@ -227,7 +248,10 @@ int main(void) {
       WITH_POOL(workers_do_not_inherit_the_rounding_mode),
       WITH_POOL(workers_start_when_wanted_then_sleep_and_wake),
       WITH_POOL(a_caller_that_slept_is_woken_when_the_job_is_done),
-      WITH_POOL(a_job_never_waits_for_a_worker_that_does_not_come),
+      WITH_POOL(a_forked_child_frees_the_pool_without_its_parents_workers),
+#ifndef __SANITIZE_THREAD__
+      WITH_POOL(a_forked_child_starts_workers_of_its_own),
+#endif
       WITH_POOL(a_job_that_finds_the_pool_busy_runs_on_its_caller),
       WITH_POOL(jobs_allocate_nothing),
       WITH_POOL(ordered_items_go_out_singly_and_in_order),
