@@ -1,23 +1,41 @@
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc)
-pkg_check_modules(XXHASH REQUIRED libxxhash)
+# What every build needs. All that is missing is reported at once, since each attempt of
+# `pip install` takes a while.
+set(missing_names)
+set(missing_packages)
+macro(need found name package)
+  if(NOT ${found})
+    list(APPEND missing_names "${name}")
+    list(APPEND missing_packages ${package})
+  endif()
+endmacro()
 
-# llvm-config rather than LLVM's CMake package, which needs C++ and libraries that kiln never uses.
-find_program(KILN_LLVM_CONFIG NAMES llvm-config-19 llvm-config-22 llvm-config REQUIRED)
-function(llvm_config variable)
-  execute_process(COMMAND ${KILN_LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE output
-                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-  separate_arguments(output UNIX_COMMAND "${output}")
-  set(${variable} ${output} PARENT_SCOPE)
-endfunction()
-llvm_config(LLVM_VERSION --version)
-if(LLVM_VERSION VERSION_LESS 19)
-  message(FATAL_ERROR "kiln needs LLVM 19 or later, but ${KILN_LLVM_CONFIG} is ${LLVM_VERSION}. "
-                      "Install llvm-19-dev, or set KILN_LLVM_CONFIG.")
+macro(need_module prefix module package)
+  if(PKG_CONFIG_FOUND)
+    pkg_check_modules(${prefix} QUIET IMPORTED_TARGET ${module})
+    need(${prefix}_FOUND ${module} ${package})
+  endif()
+endmacro()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig)
+need(PKG_CONFIG_FOUND pkg-config pkgconf)
+need_module(HWLOC hwloc libhwloc-dev)
+need_module(XXHASH libxxhash libxxhash-dev)
+need_module(LIBZIP libzip libzip-dev)
+need_module(JANSSON jansson>=2.13 libjansson-dev)
+
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+need(DLPACK_INCLUDE_DIR "DLPack's header" libdlpack-dev)
+
+include(cmake/LLVM.cmake)
+
+if(missing_names)
+  list(JOIN missing_names ", " names)
+  list(JOIN missing_packages " " packages)
+  message(FATAL_ERROR "kiln cannot be built without: ${names}.\n"
+                      "On Debian or Ubuntu, run:\n  sudo apt-get install ${packages}\n")
 endif()
-llvm_config(LLVM_INCLUDE_DIR --includedir)
-llvm_config(LLVM_LIBRARIES --link-shared --libfiles)
-add_library(LLVM::C INTERFACE IMPORTED)
-target_include_directories(LLVM::C INTERFACE ${LLVM_INCLUDE_DIR})
-target_link_libraries(LLVM::C INTERFACE ${LLVM_LIBRARIES})
+include_directories(SYSTEM ${DLPACK_INCLUDE_DIR})
+
+# What libkiln stands on, as the linker's words: these go into kiln.pc and the CMake package too.
+set(KILN_LIBRARIES ${LLVM_LIBRARIES} ${HWLOC_LDFLAGS} ${LIBZIP_LDFLAGS} -pthread -ldl -lm)

@@ -7,7 +7,6 @@ add_custom_command(OUTPUT sources_hash.c
           -DOUTPUT=sources_hash.c -P ${CMAKE_CURRENT_SOURCE_DIR}/sources_hash.cmake
   DEPENDS ${sources} sources_hash.cmake VERBATIM)
 
-pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip)
 kiln_layer(kiln_launcher SOURCES *.c
            USES kiln_cache kiln_compiler kiln_devices kiln_ir kiln_llvm PkgConfig::LIBZIP
                 ${CMAKE_DL_LIBS})
@@ -26,9 +25,8 @@ add_custom_target(kiln_object DEPENDS kiln.o)
 function(kiln_library name kind)
   add_library(${name} ${kind} ${CMAKE_CURRENT_BINARY_DIR}/kiln.o)
   add_dependencies(${name} kiln_object)
-  target_include_directories(${name} INTERFACE ${PROJECT_SOURCE_DIR}/include)
-  target_link_libraries(${name} PRIVATE LLVM::C PkgConfig::HWLOC PkgConfig::LIBZIP Threads::Threads
-                                        m ${CMAKE_DL_LIBS})
+  target_include_directories(${name} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${name} PRIVATE ${KILN_LIBRARIES})
   set_target_properties(${name} PROPERTIES OUTPUT_NAME kiln LINKER_LANGUAGE C
                         ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -36,7 +34,14 @@ endfunction()
 kiln_library(kiln_static STATIC)
 kiln_library(kiln_shared SHARED)
 
+# The map also hides a static LLVM, whose build the id then stands for in cache keys. The library is
+# never unloaded, since its threads may outlive a dlclose.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(kiln_shared PRIVATE LINKER:--version-script=${exports})
-set_target_properties(kiln_shared PROPERTIES LINK_DEPENDS ${exports} VERSION ${PROJECT_VERSION}
-                      SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_options(kiln_shared PRIVATE
+                    LINKER:--version-script=${exports},--build-id,--gc-sections,-z,nodelete)
+set_target_properties(kiln_shared PROPERTIES LINK_DEPENDS ${exports})
+# A wheel cannot hold the symbolic links of a versioned library.
+if(NOT SKBUILD)
+  set_target_properties(kiln_shared PROPERTIES VERSION ${PROJECT_VERSION}
+                        SOVERSION ${PROJECT_VERSION_MAJOR})
+endif()
