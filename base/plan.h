@@ -20,11 +20,23 @@ enum { PLAN_ALIGNMENT = 64 };
 typedef void kernel_function(void *const *buffers, int64_t begin, int64_t end, void *scratch,
                              const atomic_int *cancelled);
 
+/* On a GPU, a kernel is a PTX module with one entry and only static shared memory. Each slot of its
+ * step is one 64-bit parameter, a device address. The step's `items` is the number of blocks and
+ * its `workers` the threads in each, both along x. Steps run in order, as on one stream. There are
+ * no routines and no scratch, and a kernel's code already says whether it flushes subnormals.
+ *
+ * Kernels move 128 bits at a time, so there arguments and results must start at a multiple of this.
+ */
+enum { PLAN_GPU_ALIGNMENT = 16 };
+
 typedef enum plan_space {
   SPACE_ARGUMENT,
   SPACE_RESULT,
   SPACE_CONSTANT,
   SPACE_TEMPORARY,
+  /* Only for a GPU kernel that holds a while loop: an i32 that the host can write while the kernel
+   * runs. The loop reads it now and then, and ends early once it is not zero. */
+  SPACE_CANCEL_FLAG,
 } plan_space;
 
 /* One buffer of one step. */
@@ -39,11 +51,17 @@ typedef enum plan_step_kind {
   STEP_ROUTINE, /* the same for a plan_routine, which also receives `size` and `kept` */
   STEP_COPY,    /* copies `size` bytes from its second slot to its first; they do not overlap */
   STEP_BLOCK,   /* runs the steps nested in it */
-  STEP_LOOP,    /* runs the steps nested in it while its slot's bool is true */
-  STEP_BRANCH,  /* holds blocks: runs the one that its slot's i32 numbers, or else the last */
+  /* Runs the steps nested in it while its slot's bool is true. If `items` is not zero that will be
+   * exactly so many times, and a GPU's executor need not wait for the bool. */
+  STEP_LOOP,
+  STEP_BRANCH, /* holds blocks: runs the one that its slot's i32 numbers, or else the last */
   /* Has the launcher do op number `callee` of ir_list_externs. Its slots are the op's operands,
    * which it only reads, and then its results, which overlap nothing. */
   STEP_EXTERN,
+  /* Only on a GPU. Either has a library compute the plan_dot that lies `size` bytes into the
+   * constants, on the slots c, a and b, or else runs the kernel steps nested in it, which do the
+   * same. */
+  STEP_DOT,
 } plan_step_kind;
 
 /* Library code that every driver supplies. Buffers may have any alignment. */
@@ -59,6 +77,21 @@ typedef enum plan_routine {
 static inline uint64_t argsort_scratch_bytes(plan_routine routine, uint64_t size) {
   return size * (routine == ROUTINE_ARGSORT_U32 ? 16 : 24);
 }
+
+/* One factor of a plan_dot. Strides are in elements, and a batch stride may be zero. */
+typedef struct plan_matrix {
+  int64_t is_transposed, leading_stride, batch_stride;
+} plan_matrix;
+
+/* c = op(a) op(b) for each of `batch`, in the column-major terms of BLAS: the fields are the
+ * arguments of cublasGemmStridedBatchedEx, with alpha 1 and beta 0. All but the batch strides fit
+ * in an int. c is never transposed, and overlaps neither factor. */
+typedef struct plan_dot {
+  int32_t dtype;     /* of all three, and of the sums: KILN_F32 or KILN_F64 */
+  int32_t fits_tf32; /* a and b were widened from 16 bits or fewer, so TF32 holds them exactly */
+  int64_t m, n, k, batch;
+  plan_matrix a, b, c;
+} plan_dot;
 
 typedef struct plan_step {
   uint32_t kind;

@@ -133,3 +133,7 @@ kiln_status jit_emit(const jit_lowered *lowered, size_t number, jit_format forma
   unit_close(&job.unit);
   return status;
 }
+
+bool jit_has_gpu_form(const ir_op *op) {
+  return op_class_of(op->code) != CLASS_EXTERN;
+}

@@ -20,7 +20,12 @@ typedef struct jit_request {
 
 typedef struct jit_lowered jit_lowered;
 
+/* For a GPU, both the object and the assembly are PTX text, with no NUL at its end. */
 typedef enum jit_format { JIT_OBJECT, JIT_LLVM_IR, JIT_ASSEMBLY } jit_format;
+
+/* Whether a GPU does the op's own work; the ops in its regions and its callee answer for
+ * themselves. A program with other ops still lowers for a GPU, and those become extern steps. */
+bool jit_has_gpu_form(const ir_op *op);
 
 /* The result borrows the request's module and target. */
 kiln_status jit_lower(const jit_request *request, jit_lowered **out, kiln_error *err);

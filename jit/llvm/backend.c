@@ -6,15 +6,24 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A static link has only the host's back end and the GPU's. */
 static void register_once(void) {
+#if defined(__x86_64__) || !defined(KILN_NATIVE_BACKEND_ONLY)
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
+#endif
+#if defined(__aarch64__) || !defined(KILN_NATIVE_BACKEND_ONLY)
   LLVMInitializeAArch64TargetInfo();
   LLVMInitializeAArch64Target();
   LLVMInitializeAArch64TargetMC();
   LLVMInitializeAArch64AsmPrinter();
+#endif
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
 }
 
 void backends_register(void) {

@@ -4,12 +4,14 @@
 #include <llvm-c/TargetMachine.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
 
 #define X86_TRIPLE "x86_64-unknown-linux-gnu"
 #define ARM_TRIPLE "aarch64-unknown-linux-gnu"
+#define GPU_TRIPLE "nvptx64-nvidia-cuda"
 
 #if defined(__x86_64__)
 #define HOST_TRIPLE X86_TRIPLE
@@ -73,6 +75,28 @@ static bool describe(target_spec spec, target *out) {
   return true;
 }
 
+static kiln_status describe_gpu(const char *name, int sm, target *out, kiln_error *err) {
+  static const struct {
+    int sm;
+    const char *cpu, *ptx;
+  } known[] = {{90, "sm_90", "+ptx78"}, {89, "sm_89", "+ptx78"}, {86, "sm_86", "+ptx71"},
+               {80, "sm_80", "+ptx70"}, {75, "sm_75", "+ptx63"}, {70, "sm_70", "+ptx63"}};
+  for (size_t i = 0; i < COUNT_OF(known); i++) {
+    if (known[i].sm > sm) continue;
+    describe((target_spec){name, GPU_TRIPLE, known[i].cpu, known[i].ptx}, out);
+    out->sm = sm;
+    return KILN_OK;
+  }
+  return FAIL(err, KILN_UNSUPPORTED, "%s is too old: kiln needs sm_70 (Volta) or later", name);
+}
+
+/* The number in "sm_90" or "sm_120", or 0 for any other form. */
+static int sm_version(const char *name) {
+  if (strncmp(name, "sm_", 3) != 0 || name[3] == '0') return 0;
+  size_t digits = strspn(name + 3, "0123456789");
+  return digits <= 3 && !name[3 + digits] ? (int)strtol(name + 3, NULL, 10) : 0;
+}
+
 static target host;
 static bool host_is_described;
 
@@ -99,11 +123,12 @@ kiln_status target_resolve(const char *name, target *out, kiln_error *err) {
     *out = *t;
     return KILN_OK;
   }
+  if (sm_version(name)) return describe_gpu(name, sm_version(name), out, err);
   for (size_t i = 0; i < COUNT_OF(portable); i++)
     if (!strcmp(name, portable[i].name) && describe(portable[i], out)) return KILN_OK;
   return FAIL(err, KILN_INVALID_ARGUMENT,
-              "unknown target '%s': expected host, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or "
-              "aarch64",
+              "unknown target '%s': expected host, x86-64, x86-64-v2, x86-64-v3, x86-64-v4, "
+              "aarch64 or a GPU's, such as sm_90",
               name);
 }
 

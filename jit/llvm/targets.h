@@ -7,7 +7,9 @@
 #include "base/target.h"
 
 /* `name` is "host", "x86-64" (SSE2), "x86-64-v2", "x86-64-v3" (AVX2), "x86-64-v4" (AVX-512) or
- * "aarch64" (NEON). */
+ * "aarch64" (NEON), or a GPU's "sm_70" and up, such as "sm_90". A GPU's code is PTX for the newest
+ * architecture up to its own that LLVM 19 knows, which the driver compiles for any later one, in
+ * the oldest version of PTX that has that architecture. */
 kiln_status target_resolve(const char *name, target *out, kiln_error *err);
 
 bool target_runs_on_host(const target *t);
