@@ -33,6 +33,10 @@ static const char *const names[] = {
     [KILN_EVENT_PJRT_LAUNCH] = "pjrt_launch",
     [KILN_EVENT_PJRT_ERROR] = "pjrt_error",
     [KILN_EVENT_PJRT_FALLBACK] = "pjrt_fallback",
+    [KILN_EVENT_SHARED_HIT] = "shared_hit",
+    [KILN_EVENT_SHARED_STORE] = "shared_store",
+    [KILN_EVENT_SHARED_REQUEST] = "shared_request",
+    [KILN_EVENT_SHARED_ERROR] = "shared_error",
 };
 
 const char *kiln_event_name(kiln_event_kind kind) {

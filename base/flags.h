@@ -36,15 +36,27 @@ typedef struct cluster_flags {
   char ops[FLAG_TEXT_BYTES], exclude_ops[FLAG_TEXT_BYTES]; /* with commas between; "" for no list */
 } cluster_flags;
 
+typedef struct shared_flags {
+  char url[FLAG_TEXT_BYTES]; /* "" for no shared tier. Show it only through flags_show_url */
+  char key_file[FLAG_TEXT_BYTES], ca_file[FLAG_TEXT_BYTES];
+  bool read_only, trust;
+  int32_t timeout_ms, lease_ms, wait_ms, flush_ms;
+  int64_t max_entry_bytes;
+} shared_flags;
+
 typedef struct flags {
   int32_t threads; /* for each CPU device; 0 follows the hardware */
   int32_t cpu_device_count;
   char target[FLAG_TEXT_BYTES];
   bool flush_subnormals, no_constant_folding;
-  int32_t platform_index; /* -1 if the program is to say */
+  int32_t platform_index;       /* -1 if the program is to say */
+  char cublas[FLAG_TEXT_BYTES]; /* a file, "none", or "" to search for it */
+  bool no_gpu_graphs;
 
   rollout_flags rollout;
-  char pjrt_plugins[FLAG_TEXT_BYTES]; /* TYPE=FILE, with commas between */
+  char pjrt_plugins[FLAG_TEXT_BYTES];     /* TYPE=FILE, with commas between */
+  char pjrt_wrap[FLAG_TEXT_BYTES];        /* the plugin that kiln's own fronts; "" for none */
+  char pjrt_device_type[FLAG_TEXT_BYTES]; /* of kiln's own client; "" to choose */
   cluster_flags clustering;
 
   bool no_cache, no_disk_cache, require_cached;
@@ -57,6 +69,7 @@ typedef struct flags {
   int32_t cache_max_files;
   int32_t cache_lease_ms;
   bool cache_read_only, cache_trust_dir;
+  shared_flags shared;
 
   int32_t compile_policy;
   int32_t background_compiles;
@@ -80,6 +93,9 @@ kiln_status flags_update_rollout(flags *values, const char *const *settings, siz
 /* For a value that proved wrong only in use: if the message begins with a flag that the caller did
  * not set, this puts the flag's source before it. */
 void flags_blame_source(const flags *values, kiln_error *err);
+
+/* Writes a URL without its user and password, as snprintf does. */
+size_t flags_show_url(const char *url, char *text, size_t capacity);
 
 /* As kiln_flag_value. */
 size_t flags_format(const flags *values, size_t index, const char **origin, char *text,

@@ -12,6 +12,7 @@ typedef enum flag_kind {
   FLAG_TEXT,
   FLAG_LIST,     /* text that may be empty */
   FLAG_REPEATED, /* a list to which each repeat in one source adds */
+  FLAG_URL,      /* text that may be empty, and may hold a password */
 } flag_kind;
 
 typedef struct flag {
@@ -37,6 +38,11 @@ kiln_status flag_set(flags *values, const flag *f, const char *value, flag_origi
                      kiln_error *err);
 /* Whether `text` is true, false, 1 or 0, in any letter case. */
 bool flag_read_bool(const char *text, bool *out);
+
+/* secrets.c */
+
+/* Returns `status`, having cut its message short at any URL. */
+kiln_status flag_hide_urls(kiln_status status, kiln_error *err);
 
 /* tensorflow.c */
 

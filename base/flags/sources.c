@@ -67,8 +67,11 @@ static kiln_status apply(const flag_reader *r, flag_setting s, kiln_error *err) 
 /* `value` is for a word that has none of its own, and may be NULL. */
 static kiln_status apply_word(const flag_reader *r, const char *word, const char *value,
                               kiln_error *err) {
-  if (strncmp(word, "--", 2) != 0)
-    return FAIL(err, KILN_INVALID_ARGUMENT, "'%.200s' is not a flag: write --name=value", word);
+  if (strncmp(word, "--", 2) != 0) {
+    char shown[200]; /* it may be the rest of a password that had a space in it */
+    flags_show_url(word, shown, sizeof shown);
+    return FAIL(err, KILN_INVALID_ARGUMENT, "'%s' is not a flag: write --name=value", shown);
+  }
   char name[128];
   size_t length = strcspn(word, "=");
   snprintf(name, sizeof name, "%.*s", (int)(length < sizeof name ? length : sizeof name) - 2,
@@ -201,7 +204,8 @@ static kiln_status read_sources(const char *file, const char *const *settings, s
 }
 
 /* The file is named by the sources that override it, so it takes a second round. */
-kiln_status flags_read(const char *const *settings, size_t count, flags *out, kiln_error *err) {
+static kiln_status read_all(const char *const *settings, size_t count, flags *out,
+                            kiln_error *err) {
   TRY(read_sources("", settings, count, out, err));
   if (!*out->flag_file) return KILN_OK;
   char file[FLAG_TEXT_BYTES];
@@ -209,7 +213,12 @@ kiln_status flags_read(const char *const *settings, size_t count, flags *out, ki
   return read_sources(file, settings, count, out, err);
 }
 
+kiln_status flags_read(const char *const *settings, size_t count, flags *out, kiln_error *err) {
+  return flag_hide_urls(read_all(settings, count, out, err), err);
+}
+
 kiln_status flags_update_rollout(flags *values, const char *const *settings, size_t count,
                                  kiln_error *err) {
-  return apply_settings(&(flag_reader){values, FROM_CALLER, true}, settings, count, err);
+  flag_reader r = {values, FROM_CALLER, true};
+  return flag_hide_urls(apply_settings(&r, settings, count, err), err);
 }

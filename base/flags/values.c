@@ -83,7 +83,8 @@ kiln_status flag_set(flags *values, const flag *f, const char *value, flag_origi
   bool is_repeat = values->origins[flag_number(f)] == origin;
   values->origins[flag_number(f)] = origin;
   if (f->kind == FLAG_SWITCH) return set_switch(f, value, field, err);
-  if (!value || (!*value && f->kind != FLAG_LIST && f->kind != FLAG_REPEATED))
+  bool may_be_empty = f->kind == FLAG_LIST || f->kind == FLAG_REPEATED || f->kind == FLAG_URL;
+  if (!value || (!*value && !may_be_empty))
     return FAIL(err, KILN_INVALID_ARGUMENT, "--%s needs a value: write --%s=%s", f->info.name,
                 f->info.name, f->info.value_name);
   if (f->kind == FLAG_COUNT) return set_count(f, value, field, err);
@@ -107,6 +108,7 @@ static int format_value(const flag *f, const void *field, char *text, size_t cap
     return snprintf(text, capacity, "%" PRId32, *(const int32_t *)field);
   case FLAG_SIZE: return snprintf(text, capacity, "%" PRId64, *(const int64_t *)field);
   case FLAG_CHOICE: return format_choice(f, *(const int32_t *)field, text, capacity);
+  case FLAG_URL: return (int)flags_show_url(field, text, capacity);
   case FLAG_TEXT:
   case FLAG_LIST:
   case FLAG_REPEATED: break;

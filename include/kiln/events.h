@@ -22,7 +22,7 @@ typedef enum kiln_event_kind {
   KILN_EVENT_STORE = 9,          /* a signature's code was written to disk */
   KILN_EVENT_MEMORY_EVICTION = 10,
   KILN_EVENT_DISK_EVICTION = 11,
-  KILN_EVENT_DAMAGE = 12, /* an entry on disk failed its checks, and was taken for a miss */
+  KILN_EVENT_DAMAGE = 12, /* a stored entry failed its checks, and was taken for a miss */
   KILN_EVENT_FALLBACK =
       13,                  /* the interpreter stood in: by policy, or for a failed direct compile */
   KILN_EVENT_WARNING = 14, /* something cannot be used, such as the disk tier; the work goes on */
@@ -31,6 +31,10 @@ typedef enum kiln_event_kind {
   KILN_EVENT_PJRT_LAUNCH = 17,
   KILN_EVENT_PJRT_ERROR = 18,
   KILN_EVENT_PJRT_FALLBACK = 19, /* a PjRt compile failed, and something else stood in */
+  KILN_EVENT_SHARED_HIT = 20,
+  KILN_EVENT_SHARED_STORE = 21,   /* the shared tier took a signature's code */
+  KILN_EVENT_SHARED_REQUEST = 22, /* one was sent to it, for an entry or a lease */
+  KILN_EVENT_SHARED_ERROR = 23,   /* one failed, or was given up */
 } kiln_event_kind;
 
 /* "memory_hit", "compile" and so on, in static storage. NULL past the last kind. */
