@@ -1,6 +1,8 @@
-/* interface = header {value} {dimension} function's name {value's name {name of a `?` in it}}
+/* interface = header {value} {dimension} {token's place} labels names
+ * labels    = [module's name {value's memory, value's sharding}]
+ * names     = function's name {value's name {name of a `?` in it}}
  *
- * Each name ends in NUL. Only arguments have names for their `?`s. */
+ * Each label and name ends in NUL. Only arguments have names for their `?`s. */
 #include "launcher/core/interface.h"
 
 #include <string.h>
@@ -48,9 +50,17 @@ static void put_names(const ir_function *entry, const char *dimension_name, byte
   for (int i = 0; i < entry->body.num_yields; i++) put_name(entry->result_names[i], out);
 }
 
-kiln_status interface_write(const ir_function *entry, bytes *out, kiln_error *err) {
+static void put_list(int_list list, bytes *out) {
+  bytes_append(out, list.items, list.count * sizeof *list.items);
+}
+
+kiln_status interface_write(const ir_function *entry, const bytes *labels, bytes *out,
+                            kiln_error *err) {
   interface_header h = {.num_arguments = entry->body.num_arguments,
                         .num_results = entry->body.num_yields,
+                        .num_token_arguments = entry->token_arguments.count,
+                        .num_token_results = entry->token_results.count,
+                        .labels_size = labels->size,
                         .is_static = entry->is_static,
                         .has_externs = entry->has_externs};
   TRY(ir_digest(entry, &h.program, err));
@@ -63,8 +73,11 @@ kiln_status interface_write(const ir_function *entry, bytes *out, kiln_error *er
   }
   for (int i = 0; i < count; i++) {
     kiln_type type = value_of(entry, i).type;
-    if (type.rank) bytes_append(out, type.dims, type.rank * sizeof *type.dims);
+    put_list((int_list){type.dims, type.rank}, out);
   }
+  put_list(entry->token_arguments, out);
+  put_list(entry->token_results, out);
+  bytes_append(out, labels->data, labels->size);
   bytes dimension_names = {0};
   kiln_status status = ir_name_dimensions(entry, &dimension_names, err);
   if (status == KILN_OK) put_names(entry, dimension_names.data, out);
@@ -72,13 +85,45 @@ kiln_status interface_write(const ir_function *entry, bytes *out, kiln_error *er
   return status == KILN_OK ? bytes_check(out, err) : status;
 }
 
+static size_t offset_of_tokens(const interface_header *h) {
+  return sizeof *h + (h->num_arguments + h->num_results) * sizeof(packed_value) +
+         h->num_dims * sizeof(int64_t);
+}
+
+static size_t offset_of_labels(const interface_header *h) {
+  return offset_of_tokens(h) + (h->num_token_arguments + h->num_token_results) * sizeof(int64_t);
+}
+
 const interface_header *interface_open(const bytes *interface) {
   const interface_header *h = (const interface_header *)interface->data;
   size_t size = interface->size;
-  if (size < sizeof *h || h->num_arguments > size || h->num_results > size || h->num_dims > size)
+  if (size < sizeof *h || h->num_arguments > size || h->num_results > size || h->num_dims > size ||
+      h->num_token_arguments > size || h->num_token_results > size || h->labels_size > size)
     return NULL;
-  size_t values = (h->num_arguments + h->num_results) * sizeof(packed_value);
-  return sizeof *h + values + h->num_dims * sizeof(int64_t) < size ? h : NULL;
+  return offset_of_labels(h) + h->labels_size < size ? h : NULL;
+}
+
+const int64_t *interface_tokens(const bytes *interface) {
+  return (const int64_t *)(interface->data +
+                           offset_of_tokens((const interface_header *)interface->data));
+}
+
+static const char *take_label(const char **at, const char *end) {
+  if (*at >= end) return "";
+  const char *label = *at;
+  *at = next_name(label);
+  return label;
+}
+
+const char *interface_read_labels(const bytes *interface, value_labels *values) {
+  const interface_header *h = (const interface_header *)interface->data;
+  const char *at = interface->data + offset_of_labels(h), *end = at + h->labels_size;
+  const char *module = take_label(&at, end);
+  for (size_t i = 0; i < h->num_arguments + h->num_results; i++) {
+    values[i].memory = take_label(&at, end);
+    values[i].sharding = take_label(&at, end);
+  }
+  return module;
 }
 
 const char *interface_read(const bytes *interface, kiln_value_info *values) {
@@ -86,7 +131,7 @@ const char *interface_read(const bytes *interface, kiln_value_info *values) {
   size_t count = h->num_arguments + h->num_results;
   const packed_value *packed = (const packed_value *)(h + 1);
   const int64_t *dims = (const int64_t *)(packed + count), *dims_end = dims + h->num_dims;
-  const char *function = (const char *)dims_end, *name = function;
+  const char *function = interface->data + offset_of_labels(h) + h->labels_size, *name = function;
   const char *end = interface->data + interface->size;
   for (size_t i = 0; i < count; i++) {
     name = next_name(name);

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "launcher/core/arguments.h"
-#include "launcher/core/interface.h"
 #include "launcher/core/keys.h"
 #include "launcher/core/source.h"
 
@@ -24,8 +23,10 @@ static kiln_status set_body(program_body *body, ir_module *module, const ir_func
 }
 
 static kiln_status parse(kiln_program *p, const char *text, size_t size, const char *entry_name,
-                         kiln_error *err) {
-  program_source source = {text, size, p->file_name, entry_name, p->context->flags.platform_index};
+                         bytes *labels, kiln_error *err) {
+  program_source source = {
+      text,  size, p->file_name, entry_name, p->context->flags.platform_index, p->num_partitions,
+      labels};
   ir_module *module;
   const ir_function *entry;
   TRY(source_read(&source, &module, &entry, err));
@@ -46,7 +47,12 @@ static kiln_status read_interface(kiln_program *p, kiln_error *err) {
     p->is_static = h->is_static;
     p->has_externs = h->has_externs;
     p->values = calloc(program_num_values(p) + 1, sizeof *p->values);
-    if (!p->values) return FAIL_NO_MEMORY(err);
+    p->labels = calloc(program_num_values(p) + 1, sizeof *p->labels);
+    if (!p->values || !p->labels) return FAIL_NO_MEMORY(err);
+    const int64_t *tokens = interface_tokens(&p->interface);
+    p->token_arguments = (int_list){tokens, (int)h->num_token_arguments};
+    p->token_results = (int_list){tokens + h->num_token_arguments, (int)h->num_token_results};
+    p->module_name = interface_read_labels(&p->interface, p->labels);
     p->name = interface_read(&p->interface, p->values);
   }
   return p->name ? KILN_OK : FAIL(err, KILN_INTERNAL, "the program's interface is malformed");
@@ -56,7 +62,9 @@ static void forget_interface(kiln_program *p) {
   stored_artifact_free(&p->body.artifact);
   bytes_free(&p->interface);
   free(p->values);
+  free(p->labels);
   p->values = NULL;
+  p->labels = NULL;
 }
 
 static bool start_warm(kiln_program *p) {
@@ -82,9 +90,14 @@ static kiln_status name_file(kiln_program *p, const char *name, kiln_error *err)
 static kiln_status start_cold(kiln_program *p, const char *text, size_t size,
                               const char *entry_name, kiln_error *err) {
   int64_t start = clock_ns();
-  TRY(parse(p, text, size, entry_name, err));
-  report_parse(p, start);
-  TRY(interface_write(p->body.entry, &p->interface, err));
+  bytes labels = {0};
+  kiln_status status = parse(p, text, size, entry_name, &labels, err);
+  if (status == KILN_OK) {
+    report_parse(p, start);
+    status = interface_write(p->body.entry, &labels, &p->interface, err);
+  }
+  bytes_free(&labels);
+  TRY(status);
   return read_interface(p, err);
 }
 
@@ -92,6 +105,8 @@ static kiln_status fill(kiln_program *p, const char *text, size_t size,
                         const kiln_program_options *options, kiln_error *err) {
   TRY(name_file(p, options->file_name, err));
   p->spelling = key_of_spelling(p->context->key_base, text, size, options->entry);
+  if (p->num_partitions > 1)
+    p->spelling = key_of_spelling(p->spelling, &p->num_partitions, sizeof p->num_partitions, NULL);
   if (!start_warm(p)) return start_cold(p, text, size, options->entry, err);
   bytes_append(&p->body.text, text, size);
   return bytes_check(&p->body.text, err);
@@ -100,7 +115,10 @@ static kiln_status fill(kiln_program *p, const char *text, size_t size,
 static kiln_program *allocate_program(kiln_context *context) {
   kiln_program *p = malloc(sizeof *p);
   if (!p) return NULL;
-  *p = (kiln_program){.context = context, .holders = 1, .body.lock = PTHREAD_MUTEX_INITIALIZER};
+  *p = (kiln_program){.context = context,
+                      .num_partitions = 1,
+                      .holders = 1,
+                      .body.lock = PTHREAD_MUTEX_INITIALIZER};
   return p;
 }
 
@@ -141,12 +159,20 @@ kiln_status kiln_program_create(kiln_context *context, const void *source, size_
   return hand_over(p, fill(p, source, size, &known, err), out);
 }
 
+kiln_status program_open(kiln_context *context, const void *source, size_t size, int num_partitions,
+                         kiln_program **out, kiln_error *err) {
+  kiln_program *p = *out = allocate_program(context);
+  if (!p) return FAIL_NO_MEMORY(err);
+  p->num_partitions = num_partitions;
+  return hand_over(p, fill(p, source, size, &(kiln_program_options){0}, err), out);
+}
+
 /* With no text, its interface is its spelling: that covers its meaning and its names. */
 static kiln_status fill_from_module(kiln_program *p, ir_module *module, const ir_function *entry,
                                     kiln_error *err) {
   TRY(set_body(&p->body, module, entry, err));
   TRY(name_file(p, module->file_name, err));
-  TRY(interface_write(entry, &p->interface, err));
+  TRY(interface_write(entry, &(bytes){0}, &p->interface, err));
   p->spelling = key_of_spelling(p->context->key_base, p->interface.data, p->interface.size, "");
   return read_interface(p, err);
 }
@@ -182,7 +208,8 @@ static kiln_status parse_late(kiln_program *p, kiln_error *err) {
   program_body *body = &p->body;
   pthread_mutex_lock(&body->lock);
   int64_t start = body->is_parsed ? 0 : clock_ns();
-  kiln_status status = start ? parse(p, body->text.data, body->text.size, p->name, err) : KILN_OK;
+  kiln_status status =
+      start ? parse(p, body->text.data, body->text.size, p->name, NULL, err) : KILN_OK;
   if (status == KILN_OK) bytes_free(&body->text);
   pthread_mutex_unlock(&body->lock);
   if (start && status == KILN_OK) report_parse(p, start);

@@ -6,6 +6,7 @@
 #include "jit/ir/ir.h"
 #include "kiln/program.h"
 #include "launcher/core/context.h"
+#include "launcher/core/interface.h"
 #include "launcher/core/stored.h"
 
 /* What changes in a program. One that the disk knows starts with its text and an artifact, and
@@ -27,10 +28,14 @@ struct kiln_program {
   digest spelling; /* key_of_spelling's */
   char *file_name; /* NULL if none was given */
   bytes interface;
-  const char *name; /* of the entry function */
+  int num_partitions;      /* that its source is to be cut into */
+  const char *name;        /* of the entry function */
+  const char *module_name; /* "" if it has none */
   size_t num_arguments, num_results;
-  kiln_value_info *values; /* the arguments, then the results */
-  bool is_static;          /* or else it must be refined before it can run */
+  kiln_value_info *values;                 /* the arguments, then the results */
+  value_labels *labels;                    /* likewise */
+  int_list token_arguments, token_results; /* as in ir_function */
+  bool is_static;                          /* or else it must be refined before it can run */
   bool has_externs;
   atomic_bool is_one_cluster[NUM_MODES]; /* set once a cut has shown that, for any device */
   refcount holders;
@@ -55,6 +60,10 @@ static inline kiln_program *program_retain(const kiln_program *program) {
  * it fails. */
 kiln_status program_adopt(kiln_context *context, ir_module *module, const ir_function *entry,
                           kiln_program **out, kiln_error *err);
+
+/* kiln_program_create. With several partitions, it gives the program that each of them runs. */
+kiln_status program_open(kiln_context *context, const void *source, size_t size, int num_partitions,
+                         kiln_program **out, kiln_error *err);
 
 /* Parses text, with no look at the disk. The program is only kept, and the context is never held,
  * not even briefly, so background work may call this. */
@@ -89,6 +98,10 @@ bool program_take_artifact(const kiln_program *program, digest signature, stored
 
 static inline size_t program_num_values(const kiln_program *program) {
   return program->num_arguments + program->num_results;
+}
+
+static inline const char *program_result_memory(const kiln_program *program, size_t result) {
+  return program->labels[program->num_arguments + result].memory;
 }
 
 /* For messages: "argument 2 (weights)" or "result 0", by position in `values`. */

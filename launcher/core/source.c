@@ -19,6 +19,8 @@ static kiln_status parse_bytecode(const portable_artifact *portable, const char 
 static kiln_status read_entry(const program_source *source, ir_module **module,
                               const ir_function **entry, kiln_error *err) {
   const char *file_name = source->file_name ? source->file_name : "<program>";
+  if (source->num_partitions > 1)
+    return FAIL(err, KILN_UNSUPPORTED, "%s cannot be partitioned", file_name);
   int32_t platform = source->platform_index;
   portable_artifact portable;
   if (bytecode_find(source->data, source->size, &portable)) {
