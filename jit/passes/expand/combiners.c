@@ -1,6 +1,7 @@
 /* The regions of folds, scatters, sorts and maps. Nearly all are one expression, which runs in
  * every lane of a vector at once. Any other region runs in a loop, on one element at a time. */
 #include "jit/passes/expand/arithmetic.h"
+#include "jit/passes/expand/expand.h"
 #include "jit/passes/expand/expander.h"
 
 enum {
@@ -45,6 +46,10 @@ static bool fits_expression(const ir_region *region, int *room) {
   return true;
 }
 
+bool region_is_expression(const ir_region *region) {
+  return fits_expression(region, &(int){MAX_EXPRESSION_SIZE});
+}
+
 static part_list formals_of(graph *g, const ir_region *region) {
   part_list formals = {NEW_ARRAY(g->arena, node *, 2 * (size_t)region->num_arguments), 0};
   for (int i = 0; i < region->num_arguments; i++) {
@@ -57,7 +62,7 @@ static part_list formals_of(graph *g, const ir_region *region) {
 
 kiln_status expand_combiner(expander *x, const ir_region *region, combiner *out) {
   *out = (combiner){region, count_yielded_parts(region), NULL};
-  if (!fits_expression(region, &(int){MAX_EXPRESSION_SIZE})) return KILN_OK;
+  if (!region_is_expression(region)) return KILN_OK;
   out->combined = NEW_ARRAY(x->graph->arena, node *, out->count);
   expander inner = *x;
   inner.in_combiner = true;
