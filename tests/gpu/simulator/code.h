@@ -155,6 +155,6 @@ typedef struct sim_code {
 } sim_code;
 
 /* Actions that the decoder chooses by more than an instruction's name. */
-action ptx_pack, ptx_unpack, ptx_fused;
+action ptx_pack, ptx_unpack, ptx_pass, ptx_fused;
 /* Why a cvt is not valid, or NULL. */
 const char *ptx_conversion_flaw(const instruction *in);

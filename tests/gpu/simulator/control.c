@@ -97,7 +97,7 @@ static void trap(warp *w, const instruction *in, lane_set lanes) {
 const form control_forms[] = {
     {"bra", "l", UNTYPED, .flow = BRANCH},
     {"bra.uni", "l", UNTYPED, .flow = BRANCH},
-    {"ret", "", UNTYPED, .flow = EXIT},
+    {"ret", "", UNTYPED, .flow = BRANCH},
     {"exit", "", UNTYPED, .flow = EXIT},
     {"trap", "", UNTYPED, .run = trap},
     {"shfl.sync.up", "Aaaak", 1 << B32, shuffle, .variant = UP, WARP_SYNC},

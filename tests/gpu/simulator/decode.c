@@ -165,9 +165,20 @@ static void read_parts(reader *r, draft *d, bool is_result) {
   d->in.run = is_result ? ptx_unpack : ptx_pack;
 }
 
-static void read_address(reader *r, instruction *in) {
-  ptx_expect(r, "[");
-  word name = ptx_word(r);
+/* A call's arguments are kept in registers, so their loads and stores are moves. */
+static void read_argument(reader *r, draft *d, const symbol *s) {
+  instruction *in = &d->in;
+  if (in->space != PARAMETER || d->length || width_of(in->type) > width_of(s->type))
+    ptx_refuse(r, "%.*s does not suit the argument", WORD_ARGS(d->opcode));
+  if (in->num_results)
+    in->sources[in->num_sources++] = s->first;
+  else
+    in->results[in->num_results++] = s->first;
+  in->run = ptx_pass;
+  if (ptx_accept(r, "+")) ptx_expect(r, "0");
+}
+
+static void read_address(reader *r, instruction *in, word name) {
   operand base = named_operand(r, name);
   if (base.width != 64 && (base.width != 32 || in->space <= GLOBAL))
     ptx_refuse(r, "%.*s is too narrow for an address", WORD_ARGS(name));
@@ -175,17 +186,38 @@ static void read_address(reader *r, instruction *in) {
   in->base_type = base.width == 64 ? U64 : U32;
   if (ptx_accept(r, "+")) in->offset = (int64_t)ptx_number(r, S64);
   if (in->offset != (int32_t)in->offset) ptx_refuse(r, "an offset has more than 32 bits");
+}
+
+static void read_place(reader *r, draft *d) {
+  ptx_expect(r, "[");
+  word name = ptx_word(r);
+  const symbol *s = *name.text == '%' ? NULL : ptx_lookup(r, name);
+  if (s && s->kind == ARGUMENT)
+    read_argument(r, d, s);
+  else
+    read_address(r, &d->in, name);
   ptx_expect(r, "]");
 }
 
-static symbol *label_named(reader *r, word name) {
+uint32_t ptx_new_label(reader *r, word name) {
+  VEC_PUSH(r->arena, &r->labels, (label){name, -1});
+  return r->labels.count - 1;
+}
+
+void ptx_place_label(reader *r, uint32_t number) {
+  label *l = &r->labels.items[number];
+  if (l->position >= 0) ptx_refuse(r, "%.*s is defined twice", WORD_ARGS(l->name));
+  r->block_start = r->code->instructions.count;
+  l->position = (int64_t)r->block_start;
+}
+
+static uint32_t label_named(reader *r, word name) {
   symbol *s = ptx_lookup(r, name);
   if (s && s->kind != LABEL) ptx_refuse(r, "%.*s is not a label", WORD_ARGS(name));
-  if (s) return s;
+  if (s && s->first > r->scope.first_label) return s->first;
   s = ptx_declare(r, name);
-  *s = (symbol){name, LABEL, .first = r->labels.count, .position = -1};
-  VEC_PUSH(r->arena, &r->labels, s);
-  return s;
+  s->kind = LABEL;
+  return s->first = ptx_new_label(r, name);
 }
 
 static void read_operand(reader *r, draft *d, char letter) {
@@ -196,8 +228,8 @@ static void read_operand(reader *r, draft *d, char letter) {
   case 'u': read_value(r, d, U32, is_result); break;
   case 's': read_value(r, d, in->second_type, false); break;
   case 'k': in->members = read_register(r, d, U32, false); break;
-  case 'm': read_address(r, in); break;
-  case 'l': in->offset = label_named(r, ptx_word(r))->first; break;
+  case 'm': read_place(r, d); break;
+  case 'l': in->offset = label_named(r, ptx_word(r)); break;
   case 'p':
     if (!is_result && ptx_accept(r, "!")) in->negated |= 1 << in->num_sources;
     read_value(r, d, PRED, is_result);
@@ -271,13 +303,6 @@ static void excuse_first_guess(const reader *r, const instruction *swap) {
   }
 }
 
-static void define_label(reader *r, word name) {
-  symbol *s = label_named(r, name);
-  if (s->position >= 0) ptx_refuse(r, "%.*s is defined twice", WORD_ARGS(name));
-  r->block_start = r->code->instructions.count;
-  s->position = (int64_t)r->block_start;
-}
-
 void ptx_decode(reader *r) {
   draft d = {.in = {.line = r->line, .text = r->at}};
   instruction *in = &d.in;
@@ -289,7 +314,7 @@ void ptx_decode(reader *r) {
   }
   d.opcode = ptx_word(r);
   if (!in->guard && ptx_accept(r, ":")) {
-    define_label(r, d.opcode);
+    ptx_place_label(r, label_named(r, d.opcode));
     return;
   }
   in->form = read_opcode(r, &d);
@@ -300,6 +325,7 @@ void ptx_decode(reader *r) {
     read_operand(r, &d, *letter);
   }
   ptx_expect(r, ";");
+  if (strcmp(d.name, "ret") == 0) in->offset = r->scope.first_label;
   contract(r, in);
   if (strcmp(d.name, "atom.cas") == 0) excuse_first_guess(r, in);
   VEC_PUSH(r->arena, &r->code->instructions, *in);
@@ -308,14 +334,14 @@ void ptx_decode(reader *r) {
 }
 
 void ptx_link(reader *r) {
-  static const form end = {"ret", .flow = EXIT};
+  static const form end = {"exit", .flow = EXIT};
   sim_code *code = r->code;
   for (size_t i = 0; i < code->instructions.count; i++) {
     instruction *in = &code->instructions.items[i];
     if (in->form->flow != BRANCH) continue;
-    const symbol *label = r->labels.items[in->offset];
-    if (label->position < 0) ptx_refuse(r, "%.*s is not defined", WORD_ARGS(label->name));
-    in->offset = label->position;
+    const label *target = &r->labels.items[in->offset];
+    if (target->position < 0) ptx_refuse(r, "%.*s is not defined", WORD_ARGS(target->name));
+    in->offset = target->position;
   }
   VEC_PUSH(r->arena, &code->instructions, (instruction){&end, .line = r->line, .text = ""});
   r->labels.count = r->block_start = 0;

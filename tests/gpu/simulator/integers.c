@@ -98,6 +98,11 @@ void ptx_pack(warp *w, const instruction *in, lane_set lanes) {
   }
 }
 
+void ptx_pass(warp *w, const instruction *in, lane_set lanes) {
+  lane_values *r = w->registers;
+  FOR_LANES(lane, lanes) r[in->results[0]][lane] = extended(in->type, r[in->sources[0]][lane]);
+}
+
 void ptx_unpack(warp *w, const instruction *in, lane_set lanes) {
   int width = width_of(in->type) / in->num_results;
   FOR_LANES(lane, lanes) {

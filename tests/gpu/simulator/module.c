@@ -14,7 +14,7 @@ enum {
   MAX_CONSTANT = 64 << 10,
   MAX_LOCAL = 512 << 10,
 };
-enum { MAX_DECLARED_REGISTERS = 1 << 20, MAX_ALIGNMENT = 256 };
+enum { MAX_DECLARED_REGISTERS = 1 << 20, MAX_ALIGNMENT = 256, MAX_CALL_DEPTH = 8 };
 
 struct sim_module {
   arena arena;
@@ -28,6 +28,7 @@ typedef struct loader {
   const char *text;
   size_t length, constant_bytes;
   int device_sm;
+  VEC(bookmark) entries;
 } loader;
 
 static uint64_t read_size(reader *r, uint64_t most) {
@@ -42,17 +43,18 @@ static ptx_type read_type(reader *r) {
   return ptx_type_named(w);
 }
 
-static void read_registers(reader *r) {
+static void read_registers(reader *r, int kind) {
   ptx_type type = read_type(r);
   do {
-    symbol *s = ptx_declare(r, ptx_word(r));
-    s->type = type;
-    s->first = r->code->num_registers;
+    word name = ptx_word(r);
+    uint32_t count = 0;
     if (ptx_accept(r, "<")) {
-      s->count = read_size(r, MAX_DECLARED_REGISTERS);
+      count = read_size(r, MAX_DECLARED_REGISTERS);
       ptx_expect(r, ">");
     }
-    r->code->num_registers += max64(s->count, 1);
+    if (ptx_is_redeclared(r, name)) continue;
+    *ptx_declare(r, name) = (symbol){name, kind, type, r->code->num_registers, .count = count};
+    r->code->num_registers += max64(count, 1);
   } while (ptx_accept(r, ","));
 }
 
@@ -101,6 +103,7 @@ static symbol *read_variable(loader *l, space where) {
     count = read_size(r, INT32_MAX);
     ptx_expect(r, "]");
   }
+  if (where == LOCAL && ptx_is_redeclared(r, name)) return ptx_lookup(r, name);
   symbol *s = ptx_declare(r, name);
   s->kind = VARIABLE;
   s->type = type;
@@ -157,25 +160,121 @@ static void read_tuning(reader *r, sim_kernel *kernel) {
   }
 }
 
+static bookmark here(const reader *r) {
+  return (bookmark){r->at, r->line};
+}
+
+static void go_to(reader *r, bookmark place) {
+  r->at = place.at;
+  r->line = place.line;
+}
+
+/* The registers of a call's result or of its arguments. */
+typedef VEC(uint32_t) argument_list;
+
+static argument_list read_arguments(reader *r) {
+  argument_list list = {0};
+  if (!ptx_accept(r, "(")) return list;
+  while (!ptx_accept(r, ")")) {
+    if (list.count) ptx_expect(r, ",");
+    word name = ptx_word(r);
+    const symbol *s = ptx_lookup(r, name);
+    if (!s || s->kind != ARGUMENT) ptx_refuse(r, "%.*s is not an argument", WORD_ARGS(name));
+    VEC_PUSH(r->arena, &list, s->first);
+  }
+  return list;
+}
+
+static void bind_arguments(reader *r, argument_list list) {
+  if (!list.count && *r->at != '(') return;
+  ptx_expect(r, "(");
+  for (size_t i = 0; i < list.count; i++) {
+    if (i) ptx_expect(r, ",");
+    ptx_expect(r, ".param");
+    ptx_type type = read_type(r);
+    word name = ptx_word(r);
+    *ptx_declare(r, name) = (symbol){name, ARGUMENT, type, .first = list.items[i]};
+  }
+  ptx_expect(r, ")");
+}
+
+static void read_body(loader *l);
+
+static void read_call(loader *l) {
+  reader *r = &l->reader;
+  argument_list result = read_arguments(r);
+  if (result.count) ptx_expect(r, ",");
+  word name = ptx_word(r);
+  ptx_accept(r, ",");
+  argument_list arguments = read_arguments(r);
+  symbol *callee = ptx_lookup(r, name);
+  if (!callee || callee->kind != FUNCTION) ptx_refuse(r, "%.*s is not defined", WORD_ARGS(name));
+  if (r->scope.depth == MAX_CALL_DEPTH) ptx_refuse(r, "calls are recursive, or nest too deeply");
+  if (callee->user != r->code) callee->names = (table){0};
+  callee->user = r->code;
+
+  bookmark after = here(r);
+  scope callers = r->scope;
+  r->scope = (scope){&callee->names, .depth = callers.depth + 1};
+  go_to(r, callee->definition);
+  bind_arguments(r, result);
+  ptx_word(r);
+  bind_arguments(r, arguments);
+  read_body(l);
+  r->scope = callers;
+  go_to(r, after);
+}
+
+static void read_statement(loader *l) {
+  reader *r = &l->reader;
+  if (ptx_accept(r, ".reg")) {
+    read_registers(r, REGISTERS);
+  } else if (ptx_accept(r, ".param")) {
+    read_registers(r, ARGUMENT);
+  } else if (ptx_accept(r, ".pragma")) {
+    ptx_expect(r, "\"nounroll\"");
+  } else if (ptx_accept(r, "call.uni") || ptx_accept(r, "call")) {
+    read_call(l);
+  } else {
+    if (*r->at != '.' || !read_declaration(l)) ptx_decode(r);
+    return;
+  }
+  ptx_expect(r, ";");
+}
+
 static void read_body(loader *l) {
   reader *r = &l->reader;
+  r->scope.first_label = ptx_new_label(r, (word){0});
   ptx_expect(r, "{");
   for (int depth = 1; depth;) {
-    if (ptx_accept(r, "{")) {
+    if (ptx_accept(r, "{"))
       depth++;
-    } else if (ptx_accept(r, "}")) {
+    else if (ptx_accept(r, "}"))
       depth--;
-    } else if (ptx_accept(r, ".reg")) {
-      read_registers(r);
-      ptx_expect(r, ";");
-    } else if (ptx_accept(r, ".pragma")) {
-      ptx_expect(r, "\"nounroll\"");
-      ptx_expect(r, ";");
-    } else if (*r->at != '.' || !read_declaration(l)) {
-      ptx_decode(r);
-    }
+    else
+      read_statement(l);
   }
-  ptx_link(r);
+  ptx_place_label(r, r->scope.first_label);
+}
+
+/* Passes a kernel or a function by. False if it had no body. */
+static bool skip_definition(reader *r) {
+  for (int depth = 0; *r->at;) {
+    char mark = *r->at++;
+    ptx_skip_space(r);
+    depth += (mark == '{') - (mark == '}');
+    if (!depth && (mark == '}' || mark == ';')) return mark == '}';
+  }
+  ptx_refuse(r, "the text ends within a definition");
+}
+
+static void note_function(reader *r) {
+  bookmark definition = here(r);
+  if (ptx_accept(r, "("))
+    while (!ptx_accept(r, ")")) ptx_word(r);
+  word name = ptx_word(r);
+  if (skip_definition(r))
+    *ptx_declare(r, name) = (symbol){name, FUNCTION, .definition = definition};
 }
 
 static size_t bytes_in(reader *r, space where, size_t most, const char *what) {
@@ -192,6 +291,7 @@ static size_t bytes_in(reader *r, space where, size_t most, const char *what) {
 static void read_kernel(loader *l) {
   reader *r = &l->reader;
   word name = ptx_word(r);
+  r->scope = (scope){.names = NEW(r->arena, table)};
   r->code = NEW(r->arena, sim_code);
   r->code->num_registers = FIRST_REGISTER;
   sim_kernel kernel = {arena_string(r->arena, name.text, name.length),
@@ -200,12 +300,11 @@ static void read_kernel(loader *l) {
   read_parameters(l, &kernel);
   read_tuning(r, &kernel);
   read_body(l);
+  ptx_link(r);
   bytes_in(r, PARAMETER, MAX_PARAMETERS, "parameters");
   kernel.shared_bytes = bytes_in(r, SHARED, MAX_STATIC_SHARED, "shared memory");
   kernel.local_bytes = bytes_in(r, LOCAL, MAX_LOCAL, "local memory");
   VEC_PUSH(r->arena, &l->module->kernels, kernel);
-  r->code = NULL;
-  r->kernel_names = (table){0};
 }
 
 /* Code for a target with a letter, such as sm_90a, runs on no later GPU. */
@@ -232,7 +331,17 @@ static kiln_status read_module(loader *l) {
   while (*r->at) {
     if (!ptx_accept(r, ".visible")) ptx_accept(r, ".weak");
     if (read_declaration(l)) continue;
+    if (ptx_accept(r, ".func")) {
+      note_function(r);
+      continue;
+    }
     ptx_expect(r, ".entry");
+    VEC_PUSH(r->arena, &l->entries, here(r));
+    skip_definition(r);
+  }
+  /* Only now, since a kernel may come before the functions that it calls. */
+  for (size_t i = 0; i < l->entries.count; i++) {
+    go_to(r, l->entries.items[i]);
     read_kernel(l);
   }
   return KILN_OK;
@@ -242,6 +351,7 @@ static kiln_status load(void *state, kiln_error *err) {
   loader *l = state;
   arena *a = &l->module->arena;
   l->reader = (reader){a, arena_string(a, l->text, l->length), .line = 1, .err = err};
+  l->reader.scope.names = &l->reader.module_names;
   if (setjmp(l->reader.on_error)) return KILN_INVALID_PROGRAM;
   return read_module(l);
 }

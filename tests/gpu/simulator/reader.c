@@ -101,12 +101,12 @@ static symbol *find(const table *names, word name) {
 }
 
 symbol *ptx_lookup(const reader *r, word name) {
-  symbol *s = find(&r->kernel_names, name);
+  symbol *s = find(r->scope.names, name);
   return s ? s : find(&r->module_names, name);
 }
 
 symbol *ptx_declare(reader *r, word name) {
-  table *names = r->code ? &r->kernel_names : &r->module_names;
+  table *names = r->scope.names;
   symbol *s = find(names, name);
   if (!s) {
     s = NEW(r->arena, symbol);
@@ -114,6 +114,11 @@ symbol *ptx_declare(reader *r, word name) {
   }
   *s = (symbol){.name = name};
   return s;
+}
+
+bool ptx_is_redeclared(const reader *r, word name) {
+  const symbol *s = find(r->scope.names, name);
+  return s && s->name.text == name.text;
 }
 
 uint64_t ptx_use_variable(reader *r, symbol *s) {

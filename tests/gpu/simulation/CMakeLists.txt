@@ -1,0 +1,3 @@
+foreach(name arithmetic checks threads)
+  kiln_test(${name} SOURCES kernels.c USES test_simulator)
+endforeach()
