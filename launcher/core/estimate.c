@@ -96,3 +96,58 @@ kiln_status estimate_costs(const ir_function *entry, policy_case *out, kiln_erro
   free(s.calls);
   return KILN_OK;
 }
+
+/* Arithmetic */
+
+static arithmetic sum_of(arithmetic a, arithmetic b) {
+  return (arithmetic){a.flops + b.flops, a.transcendentals + b.transcendentals};
+}
+
+static arithmetic count_region(arithmetic *calls, const ir_region *region);
+
+static arithmetic count_step(arithmetic *calls, const ir_op *op) {
+  switch (op->code) {
+  case OP_DOT_GENERAL:
+  case OP_CONVOLUTION:
+    return (arithmetic){.flops = 2};
+    // clang-format off
+  case OP_ATAN2: case OP_CBRT: case OP_COSINE: case OP_EXPONENTIAL: case OP_EXPONENTIAL_MINUS_ONE:
+  case OP_LOG: case OP_LOG_PLUS_ONE: case OP_LOGISTIC: case OP_POWER: case OP_RSQRT: case OP_SINE:
+  case OP_SQRT: case OP_TAN: case OP_TANH: return (arithmetic){.transcendentals = 1};
+  // clang-format on
+  default: break;
+  }
+  arithmetic step = {.flops = op_class_of(op->code) == CLASS_ELEMENTWISE};
+  for (int i = 0; i < op->num_regions; i++)
+    step = sum_of(step, count_region(calls, &op->regions[i]));
+  return step;
+}
+
+/* `calls` has each function's count, or a negative one until it is known. */
+static arithmetic count_op(arithmetic *calls, const ir_op *op) {
+  if (op->code == OP_CALL) {
+    arithmetic *known = &calls[op->callee->index];
+    if (known->flops < 0) *known = count_region(calls, &op->callee->body);
+    return *known;
+  }
+  arithmetic step = count_step(calls, op);
+  double steps = op->code == OP_WHILE ? 1 : steps_of(op);
+  if (op->code == OP_REDUCE) steps = fmax(elements(op->operands[0]) - elements(op->results), 0);
+  return (arithmetic){steps * step.flops, steps * step.transcendentals};
+}
+
+static arithmetic count_region(arithmetic *calls, const ir_region *region) {
+  arithmetic total = {0};
+  for (int i = 0; i < region->num_ops; i++) total = sum_of(total, count_op(calls, region->ops[i]));
+  return total;
+}
+
+kiln_status estimate_arithmetic(const ir_function *entry, arithmetic *out, kiln_error *err) {
+  size_t count = entry->module->functions.count;
+  arithmetic *calls = calloc(count, sizeof *calls);
+  if (!calls) return FAIL_NO_MEMORY(err);
+  for (size_t i = 0; i < count; i++) calls[i].flops = -1;
+  *out = count_region(calls, &entry->body);
+  free(calls);
+  return KILN_OK;
+}

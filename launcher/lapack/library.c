@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <dlfcn.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -9,19 +10,38 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Of every name in the OpenBLAS that comes with SciPy. */
+#define SCIPY_PREFIX "scipy_"
+
 static void *library;
+static bool has_prefix;
 static char failure[256];
+static pthread_mutex_t preferred_lock = PTHREAD_MUTEX_INITIALIZER;
+static char preferred[PATH_MAX];
+
+void lapack_prefer(const char *path) {
+  pthread_mutex_lock(&preferred_lock);
+  snprintf(preferred, sizeof preferred, "%s", path);
+  pthread_mutex_unlock(&preferred_lock);
+}
 
 static void try_to_open(const char *name) {
   library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  if (library) has_prefix = dlsym(library, SCIPY_PREFIX "dgetrf_") != NULL;
   if (!library && !*failure) snprintf(failure, sizeof failure, "%s", dlerror());
 }
 
 static void open_library(void) {
   const char *chosen = secure_getenv("KILN_LAPACK");
-  bool is_chosen = chosen && *chosen;
-  try_to_open(is_chosen ? chosen : "liblapack.so.3");
-  if (!library && !is_chosen) try_to_open("libopenblas.so.0");
+  if (chosen && *chosen) {
+    try_to_open(chosen);
+    return;
+  }
+  pthread_mutex_lock(&preferred_lock);
+  if (*preferred) try_to_open(preferred);
+  pthread_mutex_unlock(&preferred_lock);
+  if (!library) try_to_open("liblapack.so.3");
+  if (!library) try_to_open("libopenblas.so.0");
 }
 
 kiln_status lapack_look_up(char type, const char *name, fortran_routine **out, kiln_error *err) {
@@ -32,9 +52,10 @@ kiln_status lapack_look_up(char type, const char *name, fortran_routine **out, k
                 "LAPACK cannot be opened (%s): install liblapack3 or OpenBLAS, or name the library "
                 "in KILN_LAPACK",
                 failure);
-  char symbol[16] = {type};
+  char prefixed[24] = SCIPY_PREFIX, *symbol = prefixed + strlen(SCIPY_PREFIX);
+  *symbol = type;
   *stpcpy(symbol + 1, name) = '_';
-  *out = (fortran_routine *)dlsym(library, symbol);
+  *out = (fortran_routine *)dlsym(library, has_prefix ? prefixed : symbol);
   return *out ? KILN_OK : FAIL(err, KILN_UNSUPPORTED, "the LAPACK library has no %s", symbol);
 }
 

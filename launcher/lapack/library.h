@@ -7,6 +7,10 @@
 
 typedef void fortran_routine(void);
 
+/* Names a file to try before the system's libraries, unless $KILN_LAPACK names one. It counts only
+ * before the first use. */
+void lapack_prefer(const char *path);
+
 /* Such as 's' and "getrf". The library stays open until the process ends. */
 kiln_status lapack_look_up(char type, const char *name, fortran_routine **out, kiln_error *err);
 

@@ -13,7 +13,9 @@ enum { PJRT_API_MAJOR = 0, PJRT_API_MINOR = 81 };
 
 typedef struct PJRT_Buffer PJRT_Buffer;
 typedef struct PJRT_Client PJRT_Client;
+typedef struct PJRT_CopyToDeviceStream PJRT_CopyToDeviceStream;
 typedef struct PJRT_Device PJRT_Device;
+typedef struct PJRT_DeviceAssignmentSerialized PJRT_DeviceAssignmentSerialized;
 typedef struct PJRT_DeviceDescription PJRT_DeviceDescription;
 typedef struct PJRT_Error PJRT_Error;
 typedef struct PJRT_Event PJRT_Event;
@@ -84,7 +86,9 @@ typedef struct PJRT_Extension_Base {
 
 PJRT_STRUCT(Api_Version, int major_version; int minor_version;);
 PJRT_STRUCT(NamedValue, PJRT_TEXT(name); PJRT_NamedValue_Type type;
-  union { const char *string_value; int64_t int64_value; bool bool_value; }; size_t value_size;);
+  union { const char *string_value; int64_t int64_value; const int64_t *int64_array_value;
+          float float_value; bool bool_value; };
+  size_t value_size;);
 PJRT_STRUCT(Program, char *code; size_t code_size; PJRT_TEXT(format););
 PJRT_STRUCT(Buffer_MemoryLayout_Tiled, const int64_t *minor_to_major; size_t minor_to_major_size;
   const int64_t *tile_dims; const size_t *tile_dim_sizes; size_t num_tiles;);
@@ -92,8 +96,27 @@ PJRT_STRUCT(Buffer_MemoryLayout_Strides, const int64_t *byte_strides; size_t num
 PJRT_STRUCT(Buffer_MemoryLayout,
   union { PJRT_Buffer_MemoryLayout_Tiled tiled; PJRT_Buffer_MemoryLayout_Strides strides; };
   PJRT_Buffer_MemoryLayout_Type type;);
+
+/* How a running program sends data to its caller, and receives some. Whoever is given a chunk calls
+ * its deleter, and whoever is given a stream destroys it. */
+typedef struct PJRT_Chunk {
+  void *data; size_t size; void (*deleter)(void *data, void *deleter_arg); void *deleter_arg;
+} PJRT_Chunk;
+typedef PJRT_Error *(*PJRT_CallbackError)(PJRT_Error_Code code, const char *message, size_t size);
+typedef PJRT_Error *(*PJRT_SendCallback)(PJRT_Chunk *chunk, PJRT_CallbackError *make_error,
+                                         size_t total_size, bool is_last, void *user_arg);
+typedef void (*PJRT_RecvCallback)(PJRT_CopyToDeviceStream *stream, void *user_arg);
+typedef struct PJRT_SendCallbackInfo {
+  int64_t channel_id; void *user_arg; PJRT_SendCallback send_callback;
+} PJRT_SendCallbackInfo;
+typedef struct PJRT_RecvCallbackInfo {
+  int64_t channel_id; void *user_arg; PJRT_RecvCallback recv_callback;
+} PJRT_RecvCallbackInfo;
+
+/* The callbacks are by device. */
 PJRT_STRUCT(ExecuteOptions,
-  void *send_callbacks; void *recv_callbacks; size_t num_send_ops; size_t num_recv_ops;
+  PJRT_SendCallbackInfo **send_callbacks; PJRT_RecvCallbackInfo **recv_callbacks;
+  size_t num_send_ops; size_t num_recv_ops;
   int launch_id; const int64_t *non_donatable_input_indices; size_t num_non_donatable_input_indices;
   void *context; const char *call_location; size_t num_tasks; int *task_ids;
   int64_t *incarnation_ids;);
@@ -135,6 +158,18 @@ PJRT_ARGS(Client_BufferFromHostBuffer, PJRT_Client *client; const void *data; PJ
   PJRT_HostBufferSemantics host_buffer_semantics; PJRT_Device *device; PJRT_Memory *memory;
   PJRT_Buffer_MemoryLayout *device_layout;
   /* out */ PJRT_Event *done_with_host_buffer; PJRT_Buffer *buffer;);
+PJRT_ARGS(Client_CreateViewOfDeviceBuffer, PJRT_Client *client; void *device_buffer_ptr;
+  const int64_t *dims; size_t num_dims; PJRT_Buffer_Type element_type;
+  PJRT_Buffer_MemoryLayout *layout; PJRT_Device *device;
+  void (*on_delete_callback)(void *device_buffer_ptr, void *user_arg); void *on_delete_callback_arg;
+  intptr_t stream; /* out */ PJRT_Buffer *buffer; /* in */ PJRT_Memory *memory;);
+PJRT_ARGS(Client_CreateUninitializedBuffer, PJRT_Client *client; const int64_t *shape_dims;
+  size_t shape_num_dims; PJRT_Buffer_Type shape_element_type;
+  PJRT_Buffer_MemoryLayout *shape_layout; PJRT_Device *device; PJRT_Memory *memory;
+  /* out */ PJRT_Buffer *buffer;);
+/* The callee fills the caller's list, replica by replica. */
+PJRT_ARGS(Client_DefaultDeviceAssignment, PJRT_Client *client; int num_replicas; int num_partitions;
+  size_t default_assignment_size; int *default_assignment;);
 
 PJRT_ARGS(DeviceDescription_Id, PJRT_DeviceDescription *device_description; /* out */ int id;);
 PJRT_ARGS(DeviceDescription_ProcessIndex, PJRT_DeviceDescription *device_description;
@@ -169,6 +204,27 @@ PJRT_ARGS(Executable_Name, PJRT_Executable *executable; /* out */ PJRT_TEXT(exec
 PJRT_ARGS(Executable_NumReplicas, PJRT_Executable *executable; /* out */ size_t num_replicas;);
 PJRT_ARGS(Executable_NumPartitions, PJRT_Executable *executable; /* out */ size_t num_partitions;);
 PJRT_ARGS(Executable_NumOutputs, PJRT_Executable *executable; /* out */ size_t num_outputs;);
+PJRT_ARGS(Executable_OutputElementTypes, PJRT_Executable *executable;
+  /* out */ PJRT_Buffer_Type *output_types; size_t num_output_types;);
+/* The dimensions of all outputs are in one list, and `dim_sizes` are their ranks. */
+PJRT_ARGS(Executable_OutputDimensions, PJRT_Executable *executable;
+  /* out */ size_t num_outputs; const int64_t *dims; const size_t *dim_sizes;);
+PJRT_ARGS(Executable_OutputMemoryKinds, PJRT_Executable *executable;
+  /* out */ size_t num_outputs; const char *const *memory_kinds; const size_t *memory_kind_sizes;);
+PJRT_ARGS(Executable_Fingerprint, PJRT_Executable *executable;
+  /* out */ PJRT_TEXT(executable_fingerprint););
+/* With no `code` in the program, it gives the size that the code needs. */
+PJRT_ARGS(Executable_OptimizedProgram, PJRT_Executable *executable; PJRT_Program *program;);
+PJRT_ARGS(Executable_SizeOfGeneratedCodeInBytes, PJRT_Executable *executable;
+  /* out */ int64_t size_in_bytes;);
+PJRT_ARGS(Executable_GetCostAnalysis, PJRT_Executable *executable;
+  /* out */ size_t num_properties; const PJRT_NamedValue *properties;);
+PJRT_ARGS(Executable_GetCompiledMemoryStats, PJRT_Executable *executable;
+  /* out */ int64_t generated_code_size_in_bytes; int64_t argument_size_in_bytes;
+  int64_t output_size_in_bytes; int64_t alias_size_in_bytes; int64_t temp_size_in_bytes;
+  int64_t host_generated_code_size_in_bytes; int64_t host_argument_size_in_bytes;
+  int64_t host_output_size_in_bytes; int64_t host_alias_size_in_bytes;
+  int64_t host_temp_size_in_bytes; int64_t peak_memory_in_bytes;);
 PJRT_ARGS(Executable_Serialize, const PJRT_Executable *executable;
   /* out */ PJRT_TEXT(serialized_bytes); PJRT_SerializedExecutable *serialized_executable;
   void (*serialized_executable_deleter)(PJRT_SerializedExecutable *););
@@ -177,6 +233,13 @@ PJRT_ARGS(Executable_DeserializeAndLoad, PJRT_Client *client; PJRT_TEXT(serializ
   /* in */ PJRT_TEXT(overridden_serialized_compile_options););
 
 PJRT_ARGS(LoadedExecutable_Destroy, PJRT_LoadedExecutable *executable;);
+PJRT_ARGS(LoadedExecutable_Delete, PJRT_LoadedExecutable *executable;);
+PJRT_ARGS(LoadedExecutable_IsDeleted, PJRT_LoadedExecutable *executable; /* out */ bool is_deleted;);
+PJRT_ARGS(LoadedExecutable_Fingerprint, PJRT_LoadedExecutable *executable;
+  /* out */ PJRT_TEXT(executable_fingerprint););
+PJRT_ARGS(LoadedExecutable_GetDeviceAssignment, PJRT_LoadedExecutable *executable;
+  /* out */ PJRT_TEXT(serialized_bytes); PJRT_DeviceAssignmentSerialized *serialized_device_assignment;
+  void (*serialized_device_assignment_deleter)(PJRT_DeviceAssignmentSerialized *););
 PJRT_ARGS(LoadedExecutable_GetExecutable, PJRT_LoadedExecutable *loaded_executable;
   /* out */ PJRT_Executable *executable;);
 PJRT_ARGS(LoadedExecutable_AddressableDevices, PJRT_LoadedExecutable *executable;
@@ -209,6 +272,21 @@ PJRT_ARGS(Buffer_IncreaseExternalReferenceCount, PJRT_Buffer *buffer;);
 PJRT_ARGS(Buffer_DecreaseExternalReferenceCount, PJRT_Buffer *buffer;);
 PJRT_ARGS(Buffer_OpaqueDeviceMemoryDataPointer, PJRT_Buffer *buffer;
   /* out */ void *device_memory_ptr;);
+PJRT_ARGS(Buffer_UnsafePointer, PJRT_Buffer *buffer; /* out */ uintptr_t buffer_pointer;);
+PJRT_ARGS(Buffer_UnpaddedDimensions, PJRT_Buffer *buffer;
+  /* out */ const int64_t *unpadded_dims; size_t num_dims;);
+PJRT_ARGS(Buffer_DynamicDimensionIndices, PJRT_Buffer *buffer;
+  /* out */ const size_t *dynamic_dim_indices; size_t num_dynamic_dims;);
+
+PJRT_ARGS(CopyToDeviceStream_Destroy, PJRT_CopyToDeviceStream *stream;);
+PJRT_ARGS(CopyToDeviceStream_AddChunk, PJRT_CopyToDeviceStream *stream; PJRT_Chunk *chunk;
+  /* out */ PJRT_Event *transfer_complete;);
+PJRT_ARGS(CopyToDeviceStream_TotalBytes, PJRT_CopyToDeviceStream *stream;
+  /* out */ int64_t total_bytes;);
+PJRT_ARGS(CopyToDeviceStream_GranuleSize, PJRT_CopyToDeviceStream *stream;
+  /* out */ int64_t granule_size_in_bytes;);
+PJRT_ARGS(CopyToDeviceStream_CurrentBytes, PJRT_CopyToDeviceStream *stream;
+  /* out */ int64_t current_bytes;);
 
 /* The functions that can fail, in the table's order. X marks those whose struct is above, all of
  * which kiln's client serves; _ marks the rest. */
@@ -218,7 +296,7 @@ PJRT_ARGS(Buffer_OpaqueDeviceMemoryDataPointer, PJRT_Buffer *buffer;
   X(Client_Create) X(Client_Destroy) X(Client_PlatformName) X(Client_ProcessIndex)                 \
   X(Client_PlatformVersion) X(Client_Devices) X(Client_AddressableDevices) X(Client_LookupDevice)  \
   X(Client_LookupAddressableDevice) X(Client_AddressableMemories) X(Client_Compile)                \
-  _(Client_DefaultDeviceAssignment) X(Client_BufferFromHostBuffer)                                 \
+  X(Client_DefaultDeviceAssignment) X(Client_BufferFromHostBuffer)                                 \
   X(DeviceDescription_Id) X(DeviceDescription_ProcessIndex) X(DeviceDescription_Attributes)        \
   X(DeviceDescription_Kind) X(DeviceDescription_DebugString) X(DeviceDescription_ToString)         \
   X(Device_GetDescription) X(Device_IsAddressable) X(Device_LocalHardwareId)                       \
@@ -226,25 +304,25 @@ PJRT_ARGS(Buffer_OpaqueDeviceMemoryDataPointer, PJRT_Buffer *buffer;
   X(Memory_Id) X(Memory_Kind) X(Memory_DebugString) X(Memory_ToString)                             \
   X(Memory_AddressableByDevices)                                                                   \
   X(Executable_Destroy) X(Executable_Name) X(Executable_NumReplicas) X(Executable_NumPartitions)   \
-  X(Executable_NumOutputs) _(Executable_SizeOfGeneratedCodeInBytes) _(Executable_GetCostAnalysis)  \
-  _(Executable_OutputMemoryKinds) _(Executable_OptimizedProgram) X(Executable_Serialize)           \
+  X(Executable_NumOutputs) X(Executable_SizeOfGeneratedCodeInBytes) X(Executable_GetCostAnalysis)  \
+  X(Executable_OutputMemoryKinds) X(Executable_OptimizedProgram) X(Executable_Serialize)           \
   X(LoadedExecutable_Destroy) X(LoadedExecutable_GetExecutable)                                    \
-  X(LoadedExecutable_AddressableDevices) _(LoadedExecutable_Delete) _(LoadedExecutable_IsDeleted)  \
-  X(LoadedExecutable_Execute) X(Executable_DeserializeAndLoad) _(LoadedExecutable_Fingerprint)     \
-  X(Buffer_Destroy) X(Buffer_ElementType) X(Buffer_Dimensions) _(Buffer_UnpaddedDimensions)        \
-  _(Buffer_DynamicDimensionIndices) _(Buffer_GetMemoryLayout) X(Buffer_OnDeviceSizeInBytes)        \
+  X(LoadedExecutable_AddressableDevices) X(LoadedExecutable_Delete) X(LoadedExecutable_IsDeleted)  \
+  X(LoadedExecutable_Execute) X(Executable_DeserializeAndLoad) X(LoadedExecutable_Fingerprint)     \
+  X(Buffer_Destroy) X(Buffer_ElementType) X(Buffer_Dimensions) X(Buffer_UnpaddedDimensions)        \
+  X(Buffer_DynamicDimensionIndices) _(Buffer_GetMemoryLayout) X(Buffer_OnDeviceSizeInBytes)        \
   X(Buffer_Device) X(Buffer_Memory) X(Buffer_Delete) X(Buffer_IsDeleted) X(Buffer_CopyToDevice)    \
-  X(Buffer_ToHostBuffer) X(Buffer_IsOnCpu) X(Buffer_ReadyEvent) _(Buffer_UnsafePointer)            \
+  X(Buffer_ToHostBuffer) X(Buffer_IsOnCpu) X(Buffer_ReadyEvent) X(Buffer_UnsafePointer)            \
   X(Buffer_IncreaseExternalReferenceCount) X(Buffer_DecreaseExternalReferenceCount)                \
   X(Buffer_OpaqueDeviceMemoryDataPointer)                                                          \
-  _(CopyToDeviceStream_Destroy) _(CopyToDeviceStream_AddChunk) _(CopyToDeviceStream_TotalBytes)    \
-  _(CopyToDeviceStream_GranuleSize) _(CopyToDeviceStream_CurrentBytes)                             \
+  X(CopyToDeviceStream_Destroy) X(CopyToDeviceStream_AddChunk) X(CopyToDeviceStream_TotalBytes)    \
+  X(CopyToDeviceStream_GranuleSize) X(CopyToDeviceStream_CurrentBytes)                             \
   _(TopologyDescription_Create) _(TopologyDescription_Destroy) _(TopologyDescription_PlatformName) \
   _(TopologyDescription_PlatformVersion) _(TopologyDescription_GetDeviceDescriptions)              \
   _(TopologyDescription_Serialize) _(TopologyDescription_Attributes) _(Compile)                    \
-  _(Executable_OutputElementTypes) _(Executable_OutputDimensions) X(Buffer_CopyToMemory)           \
-  _(Client_CreateViewOfDeviceBuffer) _(Executable_Fingerprint) _(Client_TopologyDescription)       \
-  _(Executable_GetCompiledMemoryStats) X(Memory_Kind_Id)                                           \
+  X(Executable_OutputElementTypes) X(Executable_OutputDimensions) X(Buffer_CopyToMemory)           \
+  X(Client_CreateViewOfDeviceBuffer) X(Executable_Fingerprint) _(Client_TopologyDescription)       \
+  X(Executable_GetCompiledMemoryStats) X(Memory_Kind_Id)                                           \
   _(ExecuteContext_Create) _(ExecuteContext_Destroy) _(Buffer_CopyRawToHost)                       \
   _(AsyncHostToDeviceTransferManager_Destroy) _(AsyncHostToDeviceTransferManager_TransferData)     \
   _(Client_CreateBuffersForAsyncHostToDevice) _(AsyncHostToDeviceTransferManager_RetrieveBuffer)   \
@@ -252,9 +330,9 @@ PJRT_ARGS(Buffer_OpaqueDeviceMemoryDataPointer, PJRT_Buffer *buffer;
   _(AsyncHostToDeviceTransferManager_BufferSize)                                                   \
   _(AsyncHostToDeviceTransferManager_SetBufferError)                                               \
   _(AsyncHostToDeviceTransferManager_AddMetadata) _(Client_DmaMap) _(Client_DmaUnmap)              \
-  _(Client_CreateUninitializedBuffer) _(Client_UpdateGlobalProcessInfo)                            \
+  X(Client_CreateUninitializedBuffer) _(Client_UpdateGlobalProcessInfo)                            \
   _(TopologyDescription_Deserialize) _(Client_CreateAliasBuffer) _(Client_FulfillAliasBuffer)      \
-  _(LoadedExecutable_GetDeviceAssignment)
+  X(LoadedExecutable_GetDeviceAssignment)
 
 #define PJRT_SKIP(function)
 #define PJRT_OPAQUE_ARGS(function) typedef struct PJRT_##function##_Args PJRT_##function##_Args;

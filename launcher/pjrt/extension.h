@@ -16,6 +16,7 @@ extern PJRT_Extension_Base own_mark;
 typedef struct hosted_client {
   PJRT_Extension_Base base;
   kiln_context *context;
+  bool is_for_gpus; /* which the host has found; or else for the CPUs */
 } hosted_client;
 
 /* On Client_Compile and Executable_DeserializeAndLoad. The host brings its program to each later
@@ -27,7 +28,7 @@ typedef struct hosted_executable {
   const struct executable *code; /* out */
 } hosted_executable;
 
-/* On LoadedExecutable_Execute. */
+/* On LoadedExecutable_Execute. On a GPU, the call's own tensors stand in for lists of buffers. */
 typedef struct hosted_launch {
   PJRT_Extension_Base base;
   const kiln_program *program;

@@ -11,3 +11,6 @@ kiln_status pjrt_open(kiln_context *context, kiln_error *err);
 
 /* The table of kiln's own client. */
 const PJRT_Api *own_api(void);
+
+/* What a framework looks for in a plugin. */
+KILN_API const PJRT_Api *GetPjrtApi(void);

@@ -3,15 +3,20 @@
 
 #include <stdint.h>
 
+#include "base/arena.h"
 #include "base/bytes.h"
 
 typedef struct placement {
   int64_t replicas, partitions;
-  int64_t device; /* the id of the one that runs the first replica's first partition */
+  int64_t *devices; /* their ids, replica by replica */
 } placement;
 
-/* Appends the options for one replica on one device. */
+/* Each appends a message: a DeviceAssignment, options that hold one, and options for one device. */
+void placement_write_assignment(const placement *p, bytes *out);
+void placement_write_options(const placement *p, bytes *out);
 void placement_write(int device_id, bytes *out);
 
-/* Changes those parts of *out that the options set, and skips every other field. */
-kiln_status placement_read(const char *options, size_t size, placement *out, kiln_error *err);
+/* Skips every other field. Options that say nothing mean device 0 alone. It refuses to use more
+ * than `most` devices, but does not check their ids. Call it inside a run of the arena. */
+kiln_status placement_read(const char *options, size_t size, int64_t most, arena *a, placement *out,
+                           kiln_error *err);

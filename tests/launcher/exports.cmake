@@ -1,4 +1,5 @@
-# Checks that LIBRARY defines the functions that the headers in HEADERS declare, and nothing else.
+# Checks that LIBRARY defines the functions that the headers in HEADERS declare, the PJRT
+# plugin's entry point, and nothing else.
 # NM lists its symbols, with SCOPE as the option that picks the external ones.
 file(GLOB headers ${HEADERS}/*.h)
 foreach(header ${headers})
@@ -7,6 +8,7 @@ foreach(header ${headers})
   list(APPEND declared ${names})
 endforeach()
 list(TRANSFORM declared REPLACE "\\(" "")
+list(APPEND declared GetPjrtApi)
 
 execute_process(COMMAND ${NM} ${SCOPE} --defined-only --portability ${LIBRARY}
                 OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)

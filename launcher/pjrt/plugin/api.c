@@ -3,33 +3,51 @@
 #include <string.h>
 
 #include "launcher/pjrt/pjrt.h"
+#include "launcher/pjrt/plugin/layouts.h"
 #include "launcher/pjrt/plugin/objects.h"
 
+/* A message may be as long as a Python traceback. */
 struct PJRT_Error {
-  kiln_error failure;
+  PJRT_Error_Code code;
+  const char *message;
 };
 
-static PJRT_Error no_memory = {{KILN_OUT_OF_MEMORY, "out of memory"}};
+static PJRT_Error no_memory = {PJRT_Error_Code_RESOURCE_EXHAUSTED, "out of memory"};
 
-PJRT_Error *own_error(kiln_status status, const kiln_error *err) {
-  if (status == KILN_OK) return NULL;
-  PJRT_Error *error = malloc(sizeof *error);
+PJRT_Error *own_error_of_text(PJRT_Error_Code code, const char *message, size_t size) {
+  PJRT_Error *error = calloc(1, sizeof *error + size + 1);
   if (!error) return &no_memory;
-  error_set(&error->failure, status, "%s", err->message);
+  *error = (PJRT_Error){code, memcpy(error + 1, message, size)};
   return error;
 }
 
+PJRT_Error *own_error(kiln_status status, const kiln_error *err) {
+  if (status == KILN_OK) return NULL;
+  return own_error_of_text(error_code_of(status), err->message, strlen(err->message));
+}
+
+void own_error_free(PJRT_Error *error) {
+  if (error != &no_memory) free(error);
+}
+
 void own_Error_Destroy(PJRT_Error_Destroy_Args *args) {
-  if (args->error != &no_memory) free(args->error);
+  own_error_free(args->error);
 }
 
 void own_Error_Message(PJRT_Error_Message_Args *args) {
-  GIVE_TEXT(message, args->error->failure.message);
+  GIVE_TEXT(message, args->error->message);
 }
 
-ANSWER(Error_GetCode, args->code = error_code_of(args->error->failure.status))
+ANSWER(Error_GetCode, args->code = args->error->code)
 ANSWER(Plugin_Initialize, args)
-ANSWER(Plugin_Attributes, args->attributes = NULL, args->num_attributes = 0)
+
+/* The newest that kiln reads. A newer framework writes its programs for this one. */
+static const PJRT_NamedValue stablehlo_version = {NAMED("stablehlo_current_version"),
+                                                  PJRT_NamedValue_kInt64List,
+                                                  {.int64_array_value = (int64_t[]){1, 25, 0}},
+                                                  3};
+
+ANSWER(Plugin_Attributes, args->attributes = &stablehlo_version, args->num_attributes = 1)
 
 static PJRT_Error *unimplemented(const char *function) {
   kiln_error err;
@@ -43,7 +61,7 @@ static PJRT_Error *unimplemented(const char *function) {
   }
 PJRT_FUNCTIONS(PJRT_SKIP, DEFINE_UNSERVED)
 
-PJRT_Extension_Base own_mark = OWN_EXTENSION_BASE(PJRT_Extension_Base);
+PJRT_Extension_Base own_mark = {sizeof own_mark, OWN_EXTENSION, &own_layouts.base};
 
 #define FILL_SLOT(function) .PJRT_##function = own_##function,
 

@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "launcher/pjrt/plugin/objects.h"
 
@@ -14,6 +15,7 @@ struct PJRT_Event {
   pthread_mutex_t lock;
   pthread_cond_t fired;
   callback *callbacks;
+  kiln_error *failure; /* NULL unless it was born failed */
 };
 
 PJRT_Event ready_event = {.is_ready = true};
@@ -24,6 +26,18 @@ PJRT_Event *event_create(void) {
   *e = (PJRT_Event){
       .holders = 2, .lock = PTHREAD_MUTEX_INITIALIZER, .fired = PTHREAD_COND_INITIALIZER};
   return e;
+}
+
+PJRT_Event *event_of_failure(const kiln_error *failure) {
+  PJRT_Event *e = malloc(sizeof *e + sizeof *failure);
+  if (!e) return NULL;
+  *e = (PJRT_Event){true, 1, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                    .failure = memcpy(e + 1, failure, sizeof *failure)};
+  return e;
+}
+
+static PJRT_Error *outcome_of(const PJRT_Event *e) {
+  return e->failure ? own_error(e->failure->status, e->failure) : NULL;
 }
 
 static void event_release(PJRT_Event *e) {
@@ -48,15 +62,26 @@ void event_fire(PJRT_Event *e) {
 
 ANSWER(Event_Destroy, event_release(args->event))
 ANSWER(Event_IsReady, args->is_ready = args->event->is_ready)
-ANSWER(Event_Error, args)
 
-PJRT_Error *own_Event_Await(PJRT_Event_Await_Args *args) {
-  PJRT_Event *e = args->event;
-  if (e->is_ready) return NULL;
+PJRT_Error *own_Event_Error(PJRT_Event_Error_Args *args) {
+  return outcome_of(args->event);
+}
+
+static void await(PJRT_Event *e) {
+  if (e->is_ready) return;
   pthread_mutex_lock(&e->lock);
   while (!e->is_ready) pthread_cond_wait(&e->fired, &e->lock);
   pthread_mutex_unlock(&e->lock);
-  return NULL;
+}
+
+void event_finish(PJRT_Event *e) {
+  await(e);
+  event_release(e);
+}
+
+PJRT_Error *own_Event_Await(PJRT_Event_Await_Args *args) {
+  await(args->event);
+  return outcome_of(args->event);
 }
 
 /* False if the event has fired meanwhile. */
@@ -80,6 +105,6 @@ PJRT_Error *own_Event_OnReady(PJRT_Event_OnReady_Args *args) {
     if (enlist(args->event, c)) return NULL;
     free(c);
   }
-  args->callback(NULL, args->user_arg);
+  args->callback(outcome_of(args->event), args->user_arg);
   return NULL;
 }

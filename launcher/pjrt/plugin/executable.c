@@ -1,236 +1,201 @@
-/* Compiling, serialising and loading.
- *
- * The client calls the compiler itself and never walks the cache's tiers, apart from the compiler's
- * own use of them for kernels. Whole executables are its caller's to cache. So a host that holds a
- * lease cannot wait on itself, and one compile is stored and counted once. */
-#include <inttypes.h>
+/* Making executables. A client with no host takes them from the cache's tiers, as any launch does.
+ */
+#include "launcher/pjrt/plugin/executable.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/plan.h"
-#include "launcher/pjrt/placement.h"
-#include "launcher/pjrt/plugin/objects.h"
-
-/* serialised = header artifact text */
-typedef struct header {
-  digest key_base; /* which covers kiln's build, and so this format */
-  uint64_t artifact_size, text_size;
-  int64_t device;
-  char padding[PLAN_ALIGNMENT - 40]; /* so that the artifact can be used in place */
-} header;
-_Static_assert(sizeof(header) == PLAN_ALIGNMENT, "the artifact is aligned as the header is");
-
-static void forget_artifact(PJRT_Executable *e) {
-  if (e->owns_artifact) memory_free(e->artifact.data, e->artifact.size);
-  e->owns_artifact = false;
-}
-
-static void forget_program(PJRT_Executable *e) {
-  if (e->program) program_let_go(e->program);
-  e->program = NULL;
-}
+#include "launcher/core/lookup.h"
 
 static void executable_release(PJRT_Executable *e) {
   if (!e || !refcount_release(&e->holders)) return;
-  if (e->code) direct_path.unload(e->code);
-  forget_artifact(e);
-  forget_program(e);
-  bytes_free(&e->text);
-  bytes_free(&e->name);
+  for (size_t i = 0; i < e->num_devices; i++) {
+    const device_code *part = &e->loaded[i];
+    if (!part->code) break;
+    if (e->client->is_hosted)
+      part->code->path->unload((struct executable *)part->code);
+    else
+      cache_release(&part->hold);
+  }
+  memory_free(e->own_artifact.data, e->own_artifact.size);
+  kiln_program_release(e->program);
+  pthread_mutex_destroy(&e->lock);
+  arena_free(&e->arena);
   free(e);
 }
 
-static PJRT_Executable *executable_create(void) {
-  PJRT_LoadedExecutable *e = malloc(sizeof *e);
-  if (e) e->executable = (PJRT_Executable){.holders = 1};
-  return (PJRT_Executable *)e;
-}
-
-/* Hands over an executable that was filled with this outcome, or else frees it. */
-static PJRT_Error *deliver(PJRT_Executable *e, kiln_status status, const kiln_error *err,
-                           hosted_executable *host, PJRT_LoadedExecutable **out) {
-  if (status != KILN_OK) {
-    executable_release(e);
-    return own_error(status, err);
+static kiln_status place(PJRT_Executable *e, const executable_source *source, kiln_error *err) {
+  placement *p = &e->placement;
+  TRY(placement_read(source->options, source->options_size, (int64_t)e->client->num_devices,
+                     &e->arena, p, err));
+  size_t count = (size_t)(p->replicas * p->partitions);
+  e->devices = NEW_ARRAY(&e->arena, PJRT_Device *, count);
+  e->loaded = NEW_ARRAY(&e->arena, device_code, count);
+  e->num_devices = count;
+  for (size_t i = 0; i < count; i++) {
+    TRY(client_device(e->client, p->devices[i], &e->devices[i], err));
+    for (size_t earlier = 0; earlier < i; earlier++)
+      if (e->devices[earlier] == e->devices[i])
+        return FAIL(err, KILN_INVALID_ARGUMENT, "the device assignment names %s twice",
+                    e->devices[i]->description.name);
   }
-  if (host) {
-    forget_program(e);
-    host->code = e->code;
+  return KILN_OK;
+}
+
+/* The interface */
+
+static boundary_side describe_side(arena *a, const kiln_value_info *values, size_t num_values,
+                                   int_list tokens) {
+  size_t count = num_values + (size_t)tokens.count;
+  boundary_side side = {count, NEW_ARRAY(a, int32_t, count),
+                        NEW_ARRAY(a, PJRT_Layouts_MemoryLayout *, count)};
+  for (int i = 0; i < tokens.count; i++) side.places[tokens.items[i]] = TOKEN_PLACE;
+  for (size_t i = 0, next = 0; i < count; i++) {
+    bool is_token = side.places[i] == TOKEN_PLACE;
+    side.layouts[i] = layout_of_rank(is_token ? 0 : (size_t)values[next].type.rank);
+    if (!is_token) side.places[i] = (int32_t)next++;
   }
-  *out = (PJRT_LoadedExecutable *)e;
-  return NULL;
+  return side;
 }
 
-static kiln_status place(PJRT_Executable *e, const PJRT_Client *client, const char *options,
-                         size_t size, int64_t default_device, kiln_error *err) {
-  placement p = {1, 1, default_device};
-  TRY(placement_read(options, size, &p, err));
-  if (p.replicas != 1 || p.partitions != 1)
-    return FAIL(err, KILN_UNSUPPORTED,
-                "kiln's client runs one replica of one partition, not %" PRId64 " of %" PRId64,
-                p.replicas, p.partitions);
-  return client_device(client, p.device, &e->device, err);
+static kiln_status read_memory_kind(const char *name, memory_kind *out, kiln_error *err) {
+  for (*out = 0; *out < NUM_MEMORY_KINDS; ++*out)
+    if (!*name || !strcmp(name, memory_kind_names[*out])) return KILN_OK;
+  return FAIL(err, KILN_UNSUPPORTED, "kiln has no memory of the kind '%.80s'", name);
 }
 
-static kiln_status read_program(PJRT_Executable *e, const char *text, size_t size, bool keeps_text,
-                                kiln_error *err) {
-  TRY(program_parse(e->device->client->context, text, size, &e->program, err));
-  if (!e->program->is_static)
-    return FAIL(err, KILN_UNSUPPORTED, "@%s has dynamic shapes", e->program->name);
-  if (keeps_text) bytes_append(&e->text, text, size);
-  return bytes_check(&e->text, err);
+static void describe_sides(PJRT_Executable *e, const kiln_program *p, int_list token_arguments,
+                           int_list token_results) {
+  arena *a = &e->arena;
+  const char *name = *p->module_name ? p->module_name : p->name;
+  e->name = arena_string(a, name, strlen(name));
+  e->parameters = describe_side(a, p->values, p->num_arguments, token_arguments);
+  e->outputs = describe_side(a, p->values + p->num_arguments, p->num_results, token_results);
+  e->output_kinds = NEW_ARRAY(a, memory_kind, e->outputs.count);
 }
 
-static kiln_status form(const PJRT_Executable *e, const kiln_program *program,
-                        const size_t *donated, size_t count, signature *out, kiln_error *err) {
+void executable_describe_tensors(PJRT_Executable *e, const kiln_program *program) {
+  describe_sides(e, program, (int_list){0}, (int_list){0});
+}
+
+static kiln_status read_output_kinds(PJRT_Executable *e, const kiln_program *p, kiln_error *err) {
+  for (size_t i = 0; i < e->outputs.count; i++) {
+    int32_t result = e->outputs.places[i];
+    if (result != TOKEN_PLACE)
+      TRY(read_memory_kind(program_result_memory(p, (size_t)result), &e->output_kinds[i], err));
+  }
+  return KILN_OK;
+}
+
+kiln_status executable_signature(const PJRT_Executable *e, const kiln_program *program,
+                                 size_t position, signature *out, kiln_error *err) {
+  const device *d = e->devices[position]->device;
   kiln_compile_options options = {
-      .device = e->device->description.id, .donated = donated, .num_donated = count};
-  return signature_form(program, &options, &direct_path, out, err);
+      .device = d->info.id, .donated = e->donated, .num_donated = e->num_donated};
+  return signature_form(program, &options, context_entry_of(program->context, d)->direct, out, err);
 }
 
-/* Code for another CPU can be serialised, but not run. */
-static kiln_status load(PJRT_Executable *e, const signature *s, kiln_error *err) {
-  const kiln_program *program = s->program;
-  e->num_results = program->num_results;
-  if (!e->name.size) bytes_printf(&e->name, "%s", program->name);
-  TRY(bytes_check(&e->name, err));
-  executable_loader *link = program->context->runs_target ? direct_path.load : direct_path.open;
-  return link(s, &e->artifact, &e->code, err);
-}
-
-/* Compiling */
-
-static kiln_status generate(PJRT_Executable *e, compile_job *job, kiln_error *err) {
-  forget_artifact(e);
-  TRY(direct_path.compile(job, &e->artifact, err));
-  e->owns_artifact = true;
-  return load(e, job->signature, err);
-}
-
-/* An argument is donated if the program gives it an alias. */
-static kiln_status compile_donating(PJRT_Executable *e, size_t *donated,
-                                    const hosted_executable *host, kiln_error *err) {
-  size_t count = 0;
-  for (size_t i = 0; i < e->program->num_arguments; i++)
-    if (e->program->values[i].alias >= 0) donated[count++] = i;
+kiln_status executable_describe(PJRT_Executable *e, const kiln_program *program, kiln_error *err) {
+  if (!program->is_static)
+    return FAIL(err, KILN_UNSUPPORTED, "@%s has dynamic shapes", program->name);
+  describe_sides(e, program, program->token_arguments, program->token_results);
+  TRY(read_output_kinds(e, program, err));
+  e->donated = NEW_ARRAY(&e->arena, size_t, program->num_arguments);
+  for (size_t i = 0; i < program->num_arguments; i++)
+    if (program->values[i].alias >= 0) e->donated[e->num_donated++] = i;
   signature s;
-  TRY(form(e, e->program, donated, count, &s, err));
-  compile_job job = {.signature = &s,
-                     .visit = host ? host->job->visit : NULL,
-                     .on_one_thread = host && host->job->on_one_thread};
-  kiln_status status = generate(e, &job, err);
-  if (status == KILN_OK || status == KILN_OUT_OF_MEMORY || !job.reused_kernels) return status;
-  job.replaces_kernels = true; /* a cached one may be at fault */
-  return generate(e, &job, err);
+  TRY(executable_signature(e, program, 0, &s, err));
+  e->key = s.key;
+  e->fingerprint = digest_name(s.key);
+  return KILN_OK;
 }
 
-static kiln_status compile(PJRT_Executable *e, const PJRT_Client_Compile_Args *args,
-                           const hosted_executable *host, kiln_error *err) {
-  const PJRT_Program *source = args->program;
-  if (source->format_size != strlen("mlir") || memcmp(source->format, "mlir", strlen("mlir")) != 0)
-    return FAIL(err, KILN_UNSUPPORTED, "kiln compiles the format 'mlir', not '%.*s'",
-                (int)source->format_size, source->format);
-  TRY(place(e, args->client, args->compile_options, args->compile_options_size, 0, err));
-  TRY(read_program(e, source->code, source->code_size, !host, err));
-  size_t *donated = calloc(e->program->num_arguments + 1, sizeof *donated);
-  if (!donated) return FAIL_NO_MEMORY(err);
-  kiln_status status = compile_donating(e, donated, host, err);
-  free(donated);
+/* The code */
+
+/* The walk down the tiers looks first for an artifact that came with the program. */
+static kiln_status bring_artifact(kiln_program *program, digest key, artifact given,
+                                  kiln_error *err) {
+  stored_artifact *own = &program->body.artifact;
+  if (program_has_artifact(program, key) || cache_knows(program->context->cache, key))
+    return KILN_OK;
+  void *copy = memory_allocate(given.size);
+  if (!copy) return FAIL_NO_MEMORY(err);
+  stored_artifact_free(own);
+  *own = (stored_artifact){key, {memcpy(copy, given.data, given.size), given.size}, given.size};
+  return KILN_OK;
+}
+
+static kiln_status acquire(PJRT_Executable *e, size_t position, kiln_error *err) {
+  device_code *part = &e->loaded[position];
+  signature s;
+  TRY(executable_signature(e, e->program, position, &s, err));
+  TRY(lookup_acquire(&(lookup){.signature = &s}, &part->hold, err));
+  part->code = part->hold.executable;
+  return KILN_OK;
+}
+
+/* Code that was serialised by another build, or for another target, is compiled again. */
+static kiln_status fill_from_tiers(PJRT_Executable *e, const executable_source *source,
+                                   kiln_error *err) {
+  TRY(program_open(e->client->context, source->text, source->text_size,
+                   (int)e->placement.partitions, &e->program, err));
+  TRY(executable_describe(e, e->program, err));
+  e->source = arena_copy(&e->arena, source->text, source->text_size, 1);
+  e->source_size = source->text_size;
+  if (source->artifact.size && digest_equal(source->key, e->key))
+    TRY(bring_artifact(e->program, e->key, source->artifact, err));
+  for (size_t i = 0; i < e->num_devices; i++) TRY(acquire(e, i, err));
+  e->artifact = e->loaded[0].hold.artifact;
+  return KILN_OK;
+}
+
+typedef struct making {
+  PJRT_Executable *executable;
+  const executable_source *source;
+} making;
+
+static kiln_status fill(void *state, kiln_error *err) {
+  const making *m = state;
+  PJRT_Executable *e = m->executable;
+  if (e->client->is_hosted != (m->source->host != NULL))
+    return FAIL(err, KILN_INVALID_ARGUMENT, "the client serves only the host that made it");
+  TRY(place(e, m->source, err));
+  return (m->source->host ? executable_fill_for_host : fill_from_tiers)(e, m->source, err);
+}
+
+kiln_status executable_make(PJRT_Client *client, const executable_source *source,
+                            PJRT_LoadedExecutable **out, kiln_error *err) {
+  PJRT_LoadedExecutable *loaded = malloc(sizeof *loaded);
+  if (!loaded) return FAIL_NO_MEMORY(err);
+  PJRT_Executable *e = &loaded->executable;
+  *e = (PJRT_Executable){.holders = 1, .lock = PTHREAD_MUTEX_INITIALIZER, .client = client};
+  kiln_status status = arena_run(&e->arena, fill, &(making){e, source}, err);
+  if (status == KILN_OK)
+    *out = loaded;
+  else
+    executable_release(e);
   return status;
 }
 
-PJRT_Error *own_Client_Compile(PJRT_Client_Compile_Args *args) {
-  kiln_error err;
-  hosted_executable *host = own_extension_in(args->extension_start);
-  PJRT_Executable *e = executable_create();
-  kiln_status status = e ? compile(e, args, host, &err) : FAIL_NO_MEMORY(&err);
-  return deliver(e, status, &err, host, &args->executable);
-}
-
-/* Serialising */
-
-static void free_serialised(PJRT_SerializedExecutable *serialised) {
-  free(serialised);
-}
-
-PJRT_Error *own_Executable_Serialize(PJRT_Executable_Serialize_Args *args) {
-  kiln_error err;
-  const PJRT_Executable *e = args->executable;
-  header h = {e->device->client->context->key_base, e->artifact.size, e->text.size,
-              .device = e->device->description.id};
-  size_t size = sizeof h + h.artifact_size + h.text_size;
-  char *data = malloc(size);
-  if (!data) return own_error(FAIL_NO_MEMORY(&err), &err);
-  memcpy(data, &h, sizeof h);
-  memcpy(data + sizeof h, e->artifact.data, h.artifact_size);
-  if (h.text_size) memcpy(data + sizeof h + h.artifact_size, e->text.data, h.text_size);
-  args->serialized_bytes = data;
-  args->serialized_bytes_size = size;
-  args->serialized_executable = (PJRT_SerializedExecutable *)data;
-  args->serialized_executable_deleter = free_serialised;
-  return NULL;
-}
-
-static kiln_status read_header(const PJRT_Executable_DeserializeAndLoad_Args *args, header *h,
-                               kiln_error *err) {
-  *h = (header){0};
-  size_t size = args->serialized_executable_size;
-  if (size >= sizeof *h) memcpy(h, args->serialized_executable, sizeof *h);
-  if (!digest_equal(h->key_base, args->client->context->key_base))
-    return FAIL(err, KILN_INVALID_ARGUMENT,
-                "the executable was not serialised by this build of kiln for this target");
-  size -= sizeof *h;
-  if (h->artifact_size > size || h->text_size != size - h->artifact_size)
-    return FAIL(err, KILN_INVALID_ARGUMENT, "the serialised executable has the wrong length");
-  return KILN_OK;
-}
-
-static kiln_status take_artifact(PJRT_Executable *e, artifact given, bool may_borrow,
-                                 kiln_error *err) {
-  e->artifact = given;
-  if (may_borrow && (uintptr_t)given.data % PLAN_ALIGNMENT == 0) return KILN_OK;
-  e->artifact.data = memory_allocate(given.size);
-  if (!e->artifact.data) return FAIL_NO_MEMORY(err);
-  e->owns_artifact = true;
-  memcpy(e->artifact.data, given.data, given.size);
-  return KILN_OK;
-}
-
-static kiln_status deserialise(PJRT_Executable *e,
-                               const PJRT_Executable_DeserializeAndLoad_Args *args,
-                               const hosted_executable *host, kiln_error *err) {
-  header h;
-  TRY(read_header(args, &h, err));
-  bool has_options = args->struct_size >= sizeof *args; /* older callers have none */
-  TRY(place(e, args->client, has_options ? args->overridden_serialized_compile_options : NULL,
-            has_options ? args->overridden_serialized_compile_options_size : 0, h.device, err));
-  char *body = (char *)args->serialized_executable + sizeof h;
-  TRY(take_artifact(e, (artifact){body, h.artifact_size}, host, err));
-  if (!host) TRY(read_program(e, body + h.artifact_size, h.text_size, true, err));
-  signature s; /* its donations are in the artifact */
-  TRY(form(e, host ? host->program : e->program, NULL, 0, &s, err));
-  return load(e, &s, err);
-}
-
-PJRT_Error *own_Executable_DeserializeAndLoad(PJRT_Executable_DeserializeAndLoad_Args *args) {
-  kiln_error err;
-  hosted_executable *host = own_extension_in(args->extension_start);
-  PJRT_Executable *e = executable_create();
-  kiln_status status = e ? deserialise(e, args, host, &err) : FAIL_NO_MEMORY(&err);
-  return deliver(e, status, &err, host, &args->loaded_executable);
+static kiln_status compile(PJRT_Client_Compile_Args *args, kiln_error *err) {
+  const PJRT_Program *p = args->program;
+  if (p->format_size != strlen("mlir") || memcmp(p->format, "mlir", strlen("mlir")) != 0)
+    return FAIL(err, KILN_UNSUPPORTED, "kiln compiles the format 'mlir', not '%.*s'",
+                (int)p->format_size, p->format);
+  executable_source source = {args->compile_options, p->code, args->compile_options_size,
+                              p->code_size, .host = own_extension_in(args->extension_start)};
+  return executable_make(args->client, &source, &args->executable, err);
 }
 
 // clang-format off
+ATTEMPT(Client_Compile, compile(args, err))
+
+ANSWER(Executable_Destroy, executable_release(args->executable))
 ANSWER(LoadedExecutable_Destroy, executable_release((PJRT_Executable *)args->executable))
 ANSWER(LoadedExecutable_GetExecutable, args->executable = &args->loaded_executable->executable,
        refcount_retain(&args->executable->holders))
-ANSWER(LoadedExecutable_AddressableDevices, args->num_addressable_devices = 1,
-       args->addressable_devices = &args->executable->executable.device)
-
-ANSWER(Executable_Destroy, executable_release(args->executable))
-ANSWER(Executable_Name, GIVE_TEXT(executable_name, args->executable->name.data))
-ANSWER(Executable_NumReplicas, args->num_replicas = 1)
-ANSWER(Executable_NumPartitions, args->num_partitions = 1)
-ANSWER(Executable_NumOutputs, args->num_outputs = args->executable->num_results)
+/* The code stays until the last handle goes, since another thread may be running it. */
+ANSWER(LoadedExecutable_Delete, args->executable->executable.is_deleted = true)
+ANSWER(LoadedExecutable_IsDeleted, args->is_deleted = args->executable->executable.is_deleted)
 // clang-format on

@@ -109,7 +109,7 @@ TEST(devices_and_memories_lead_to_each_other) {
     PJRT_DeviceDescription *about = DO(Device_GetDescription, .device = d)->device_description;
     assert_int_equal(DO(DeviceDescription_Id, .device_description = about)->id, id);
     PJRT_Memory *memory = DO(Device_DefaultMemory, .device = d)->memory;
-    assert_ptr_equal(DO(Client_AddressableMemories, .client = client)->addressable_memories[id],
+    assert_ptr_equal(DO(Client_AddressableMemories, .client = client)->addressable_memories[3 * id],
                      memory);
     assert_ptr_equal(DO(Memory_AddressableByDevices, .memory = memory)->devices[0], d);
     assert_string_equal(DO(Memory_Kind, .memory = memory)->kind, "device");
@@ -125,10 +125,11 @@ TEST(host_arrays_may_have_any_strides) {
     const char *expected;
   } cases[] = {{0, {3, 1}, "abcdef"},  {0, {1, 2}, "acebdf"}, {5, {-3, -1}, "fedcba"},
                {3, {-3, 1}, "defabc"}, {0, {0, 2}, "aceace"}, {1, {4, 0}, "bbbfff"}};
+  _Alignas(64) static const char host[] = "abcdef";
   PJRT_Memory *memory = DO(Device_DefaultMemory, .device = devices[1])->memory;
   for (size_t i = 0; i < COUNT_OF(cases); i++) {
     PJRT_Client_BufferFromHostBuffer_Args *made =
-        DO(Client_BufferFromHostBuffer, FROM_HOST(&"abcdef"[cases[i].start]), .memory = memory,
+        DO(Client_BufferFromHostBuffer, FROM_HOST(&host[cases[i].start]), .memory = memory,
            .byte_strides = cases[i].strides, .num_byte_strides = 2, SEMANTICS(ImmutableZeroCopy));
     assert_ptr_equal(DO(Buffer_Device, .buffer = made->buffer)->device, devices[1]);
     assert_int_equal(is_ready(made->done_with_host_buffer), i != 0); /* only the first is shared */
@@ -139,8 +140,8 @@ TEST(host_arrays_may_have_any_strides) {
           .memory = memory, .byte_strides = dims, .num_byte_strides = 1);
   REFUSED(INVALID_ARGUMENT, "NULL", Client_BufferFromHostBuffer, FROM_HOST(NULL), .memory = memory);
   REFUSED(INVALID_ARGUMENT, "device", Client_BufferFromHostBuffer, FROM_HOST("abcdef"));
-  REFUSED(UNIMPLEMENTED, "type 23", Client_BufferFromHostBuffer, .client = client, .memory = memory,
-          .type = PJRT_Buffer_Type_TOKEN);
+  REFUSED(UNIMPLEMENTED, "type 99", Client_BufferFromHostBuffer, .client = client, .memory = memory,
+          .type = 99);
 }
 
 TEST(the_host_may_read_in_any_order_of_dimensions) {
@@ -170,7 +171,7 @@ static void *await(void *e) {
 }
 
 TEST(borrowed_memory_is_returned_when_its_last_user_ends) {
-  const char host[] = "abcdef";
+  _Alignas(64) const char host[] = "abcdef";
   PJRT_Client_BufferFromHostBuffer_Args *made =
       DO(Client_BufferFromHostBuffer, FROM_HOST(host), .device = devices[0],
          SEMANTICS(ImmutableZeroCopy));
@@ -239,8 +240,8 @@ TEST(compile_options_say_where_it_runs) {
 TEST(a_compile_refuses_what_it_cannot_read_or_run) {
   REFUSED(UNIMPLEMENTED, "not 'hlo'", Client_Compile, PROGRAM(doubler, "hlo"));
   REFUSED(INVALID_ARGUMENT, ":1:", Client_Compile, PROGRAM((char[]){"nonsense"}, "mlir"));
-  REFUSED(UNIMPLEMENTED, "not 2 of 1", Client_Compile, PROGRAM(doubler, "mlir"),
-          WITH_OPTIONS("\x1A\x04\x20\x02\x28\x01"));
+  REFUSED(INVALID_ARGUMENT, "3 replicas of 1", Client_Compile, PROGRAM(doubler, "mlir"),
+          WITH_OPTIONS("\x1A\x04\x20\x03\x28\x01"));
   REFUSED(INVALID_ARGUMENT, "no device 7", Client_Compile, PROGRAM(doubler, "mlir"),
           WITH_OPTIONS("\x1A\x02\x08\x07"));
   for (size_t size = 1; size < 32; size++)
@@ -267,7 +268,7 @@ TEST(an_aliased_argument_is_donated_where_that_is_allowed) {
   DO(Buffer_Destroy, .buffer = argument);
 
   /* Memory that is immutable, or that someone else is reading, is never written. */
-  char host[] = "\1\2\3\4\5\6";
+  _Alignas(64) char host[] = "\1\2\3\4\5\6";
   for (int is_mutable = 0; is_mutable < 2; is_mutable++) {
     argument = send(0, host, PJRT_HostBufferSemantics_kImmutableZeroCopy + is_mutable);
     if (is_mutable) DO(Buffer_IncreaseExternalReferenceCount, .buffer = argument);
@@ -294,7 +295,7 @@ TEST(a_serialised_executable_stands_alone) {
 #define SAVED(skipped, cut)                                                                        \
   .client = client, .serialized_executable = saved->serialized_bytes + (skipped),                  \
   .serialized_executable_size = saved->serialized_bytes_size - (cut)
-  REFUSED(INVALID_ARGUMENT, "this build", Executable_DeserializeAndLoad, SAVED(1, 1));
+  REFUSED(INVALID_ARGUMENT, "not serialised by kiln", Executable_DeserializeAndLoad, SAVED(1, 1));
   REFUSED(INVALID_ARGUMENT, "length", Executable_DeserializeAndLoad, SAVED(0, 1));
   loaded = DO(Executable_DeserializeAndLoad, SAVED(0, 0))->loaded_executable;
   saved->serialized_executable_deleter(saved->serialized_executable);

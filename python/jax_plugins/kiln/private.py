@@ -1,0 +1,224 @@
+"""All that the plugin does with JAX's private names.
+
+JAX decides several things by a platform's name, and has no public way to add one. Each remedy below
+stands alone and imports what it needs. If a release of JAX breaks one, that is a warning which
+names the feature, and the rest still work.
+"""
+
+# ruff: noqa: PLC0415, SLF001
+
+import functools
+import logging
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import jax
+import numpy as np
+
+from . import chunks
+
+PLATFORM = "kiln"
+
+Options = dict[str, str | int | bool]
+
+logger = logging.getLogger(__name__)
+remedies: dict[str, Callable[[], None]] = {}
+
+
+def remedy(feature: str) -> Callable[[Callable[[], None]], None]:
+    return functools.partial(remedies.__setitem__, feature)
+
+
+def register(library: str, options: Callable[[], Options]) -> None:
+    """The library is loaded only if JAX wants a client, and fails loudly only if it was named."""
+    from jax._src import xla_bridge
+    from jax._src.lib import xla_client
+
+    def make_client() -> Any:
+        if not xla_client.pjrt_plugin_loaded(PLATFORM):
+            xla_client.load_pjrt_plugin_dynamically(PLATFORM, library)
+        return xla_bridge.make_pjrt_c_api_client(PLATFORM, options)
+
+    xla_bridge.register_backend_factory(PLATFORM, make_client, priority=-100, fail_quietly=True)
+    for feature, apply in remedies.items():
+        try:
+            apply()
+        except Exception as error:  # noqa: BLE001
+            logger.warning("kiln has no %s under jax %s: %r", feature, jax.__version__, error)
+
+
+@remedy("donation")
+def allow_donation() -> None:
+    from jax._src.interpreters import mlir
+
+    mlir._platforms_with_donation.append(PLATFORM)
+
+
+@remedy("persistent cache of JAX's")
+def allow_persistent_cache() -> None:
+    from jax._src import compilation_cache
+
+    is_used = compilation_cache.is_cache_used
+
+    def is_cache_used(backend: Any) -> bool:
+        is_ours = backend.platform == PLATFORM
+        return is_used(SimpleNamespace(platform="cpu") if is_ours else backend)
+
+    compilation_cache.is_cache_used = is_cache_used
+
+
+# Lowering
+
+# These have a rule for any platform, but the CPU's is better for kiln: it calls LAPACK, or is what
+# exports for CPUs hold. The CPU's other rules may call into XLA itself.
+PREFER_CPU_RULE = frozenset({
+    "check", "cholesky", "conv_general_dilated", "dot_general", "geqrf", "householder_product", "lu",
+    "ormqr", "random_gamma_grad", "select_and_scatter_add", "svd", "threefry2x32",
+    "triangular_solve", "tridiagonal_solve",
+})  # fmt: skip
+
+
+@remedy("linear algebra or debug.print")
+def borrow_cpu_rules() -> None:
+    from jax._src.interpreters import mlir
+
+    tables, general = mlir._platform_specific_lowerings, mlir._lowerings
+
+    class Rules(dict[Any, Any]):
+        """Looks at the CPU's each time, since a later import may add to them."""
+
+        def get(self, primitive: Any, default: Any = None) -> Any:
+            if primitive.name in PREFER_CPU_RULE or primitive not in general:
+                default = tables["cpu"].get(primitive, default)
+            return super().get(primitive, default)
+
+        def __contains__(self, primitive: Any) -> bool:
+            return self.get(primitive) is not None
+
+        def __missing__(self, primitive: Any) -> Any:
+            return tables["cpu"][primitive]
+
+    tables[PLATFORM] = Rules(tables[PLATFORM])
+
+
+@remedy("scatter that drops whole windows")
+def drop_partial_windows() -> None:
+    """StableHLO skips the elements of a window that lie outside, but JAX promises to skip all."""
+    from jax._src.interpreters import mlir
+    from jax._src.lax import slicing
+
+    lax = jax.lax
+
+    def expel(operand: Any, indices: Any, updates: Any, *, dnums: Any) -> Any:
+        if indices.dtype.itemsize < 4:
+            indices = lax.convert_element_type(indices, np.int32)
+        clamped = slicing._clamp_scatter_indices(operand, indices, updates, dnums=dnums)
+        outside = lax.full_like(indices, min(np.iinfo(indices.dtype).max, 2**62))
+        return lax.select(lax.eq(indices, clamped), indices, outside)
+
+    def lower(rule: Any, ctx: Any, operand: Any, indices: Any, updates: Any, **params: Any) -> Any:
+        dnums = params["dimension_numbers"]
+        has_windows = set(dnums.scatter_dims_to_operand_dims) - set(dnums.inserted_window_dims)
+        if has_windows and params["mode"] == lax.GatherScatterMode.FILL_OR_DROP:
+            (indices,) = mlir.lower_fun(expel, multiple_results=False)(
+                ctx.replace(avals_out=None), operand, indices, updates, dnums=dnums
+            )
+            params["indices_are_sorted"] = False
+        return rule(ctx, operand, indices, updates, **params)
+
+    for name in ("", "_add", "_sub", "_mul", "_min", "_max"):
+        primitive = getattr(slicing, f"scatter{name}_p")
+        rule = functools.partial(lower, mlir._lowerings[primitive].rule)
+        mlir.register_lowering(primitive, rule, platform=PLATFORM)
+
+
+# Callbacks
+
+
+def open_channels(
+    module: Any, callback: Callable[..., Sequence[Any]], operands: Any, results: Any
+) -> tuple[int, Any]:
+    """Gives the first channel, and what jaxlib keeps with the executable to serve it."""
+    from jax._src import core, dtypes, pickle_util
+    from jax._src.lib import xla_client
+
+    def layout_of(avals: Any) -> chunks.Layout:
+        physical = map(core.physical_aval, avals)
+        return chunks.Layout(
+            [(a.shape, np.dtype(bool) if a.dtype == dtypes.float0 else a.dtype) for a in physical]
+        )
+
+    def call(*arrays: Any) -> list[Any]:
+        return [np.asarray(dtypes.canonicalize_value(np.asarray(a))) for a in callback(*arrays)]
+
+    layouts = layout_of(operands), layout_of(results)
+    sent, received = (xla_client.Shape.array_shape(np.dtype(np.uint8), (x.size,)) for x in layouts)
+    channel, next_channel = module.new_channel(), module.new_channel()
+    served = module.get_backend().make_python_callback_from_host_send_and_recv(
+        chunks.on_chunks(call, *layouts),
+        [sent],
+        [received] if results else [],
+        [channel],
+        [next_channel] if results else [],
+        pickle_util.dumps,
+    )
+    module.add_host_callback(served)
+    return channel, served
+
+
+def emit_callback(  # noqa: PLR0913
+    ctx: Any,
+    callback: Callable[..., Sequence[Any]],
+    token: Any,
+    operands: Sequence[Any],
+    operand_avals: Sequence[Any],
+    result_avals: Sequence[Any],
+    *,
+    has_side_effect: bool,
+    partitioned: bool = False,
+    sharding: Any = None,
+    **_: Any,
+) -> tuple[list[Any], Any, Any]:
+    """As JAX's emit_python_callback. launcher/pjrt/plugin/callbacks.h describes the custom call."""
+    from jax._src import core, sharding_impls
+    from jax._src.interpreters import mlir
+
+    if partitioned and result_avals:
+        raise ValueError("Partitioned callback not supported with return values.")
+    module = ctx.module_context
+    channel, served = open_channels(module, callback, operand_avals, result_avals)
+    tokens = [token] if token else []
+    op = mlir.custom_call(
+        "kiln.partitioned_callback" if partitioned else "kiln.callback",
+        result_types=[t.type for t in tokens]
+        + [mlir.aval_to_ir_type(module, core.physical_aval(a)) for a in result_avals],
+        operands=[*tokens, *operands],
+        backend_config=str(channel),
+        has_side_effect=has_side_effect,
+    )
+    if tokens and result_avals and isinstance(sharding, sharding_impls.SdyArrayList):
+        first = sharding.shardings[0]
+        of_token = sharding_impls.SdyArray(
+            mesh_shape=(), dim_shardings=(), logical_device_ids=first.logical_device_ids
+        )
+        sharding = sharding_impls.SdyArrayList((of_token, *sharding.shardings))
+    if sharding is not None:
+        mlir.set_sharding(module, op, sharding)
+    results = list(op.results)
+    return results[len(tokens) :], results[0] if tokens else None, served
+
+
+@remedy("Python callbacks")
+def serve_callbacks() -> None:
+    from jax._src import callback
+    from jax.interpreters import mlir as public_mlir
+
+    for_others = callback.emit_python_callback
+
+    @functools.wraps(for_others)
+    def emit(ctx: Any, *args: Any, **kwargs: Any) -> Any:
+        is_ours = tuple(ctx.module_context.platforms) == (PLATFORM,)
+        return (emit_callback if is_ours else for_others)(ctx, *args, **kwargs)
+
+    callback.emit_python_callback = public_mlir.emit_python_callback = emit
