@@ -29,6 +29,14 @@ need(DLPACK_INCLUDE_DIR "DLPack's header" libdlpack-dev)
 
 include(cmake/LLVM.cmake)
 
+# The Python package is built if it can be, and a wheel is nothing without it.
+if(KILN_PYTHON)
+  find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+endif()
+if(SKBUILD)
+  need(Python_FOUND "Python's headers" python3-dev)
+endif()
+
 if(missing_names)
   list(JOIN missing_names ", " names)
   list(JOIN missing_packages " " packages)

@@ -1,5 +1,6 @@
 option(KILN_TESTS "Build the tests and the examples" ON)
 option(KILN_BENCHMARKS "Build the benchmarks" ON)
+option(KILN_PYTHON "Build the Python package, if Python's headers are found" ON)
 option(KILN_STATIC_LLVM "Link LLVM in, with back ends for this processor and NVIDIA's alone" OFF)
 option(KILN_WERROR "Treat warnings as errors" OFF)
 option(KILN_FUZZ "Build the fuzz targets with libFuzzer, which needs Clang" OFF)

@@ -14,6 +14,7 @@ LAYERS = {
     "cache": {"kiln", "base"},
     "launcher": {"kiln", "base", "devices", "jit", "cache"},
     "cli": {"kiln"},
+    "python": {"kiln"},
     "bench": {"kiln"},
     "examples": {"kiln"},
 }
