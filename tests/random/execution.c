@@ -14,6 +14,7 @@ enum { FILLER = 0xA5 };
 typedef struct guarded {
   unsigned char *mapping, *data;
   size_t page, room, size;
+  void *remote; /* its copy on a remote device */
 } guarded;
 
 static guarded guard(const value *v, bool at_end, size_t misalignment) {
@@ -53,11 +54,18 @@ static bool one_in(launch *l, uint64_t odds) {
   return random_next(&l->how.seed) % odds == 0;
 }
 
+static kiln_device_id device_id(const launch *l) {
+  return l->how.device ? l->how.device->id : 0;
+}
+
 static kiln_status wrap(launch *l, int index, const value *v, kiln_error *err) {
   size_t misalignment = one_in(l, 6) ? 1 : 0;
   l->memory[index] = guard(v, !one_in(l, 3), misalignment);
   kiln_type type = {v->dtype, v->shape.rank, v->shape.dims};
-  return kiln_tensor_wrap(l->how.context, 0, type, l->memory[index].data, &l->tensors[index], err);
+  guarded *g = &l->memory[index];
+  if (l->how.device) g->remote = l->how.device->upload(g->data, g->size);
+  return kiln_tensor_wrap(l->how.context, device_id(l), type, g->remote ? g->remote : g->data,
+                          &l->tensors[index], err);
 }
 
 static kiln_status make_tensors(launch *l, kiln_error *err) {
@@ -101,7 +109,7 @@ static kiln_status run(launch *l, outcome *out, kiln_error *err) {
   TRY(make_tensors(l, err));
   kiln_call call = {sizeof call, l->tensors, (size_t)p->num_arguments,
                     l->tensors + p->num_arguments, .num_outputs = (size_t)p->num_results};
-  kiln_compile_options options = {sizeof options, .donated = l->donated,
+  kiln_compile_options options = {sizeof options, device_id(l), .donated = l->donated,
                                   .num_donated = l->num_donated};
   TRY(l->how.is_interpreted ? kiln_interpret(l->parsed, &call, err)
                             : kiln_run(l->parsed, &options, &call, err));
@@ -111,7 +119,7 @@ static kiln_status run(launch *l, outcome *out, kiln_error *err) {
     if (!out->results[i]) abort();
     TRY(kiln_tensor_read(call.outputs[i], out->results[i], size, err));
   }
-  return check_memory(l, err);
+  return KILN_OK;
 }
 
 kiln_status execute(const program *p, execution how, outcome *out, kiln_error *err) {
@@ -119,6 +127,11 @@ kiln_status execute(const program *p, execution how, outcome *out, kiln_error *e
   *out = (outcome){0};
   kiln_status status = run(&l, out, err);
   for (int i = 0; i < p->num_arguments + p->num_results; i++) kiln_tensor_release(l.tensors[i]);
+  for (int i = 0; i < p->num_arguments + p->num_results; i++) {
+    const guarded *g = &l.memory[i];
+    if (g->remote) how.device->download_and_free(g->remote, g->data, g->size);
+  }
+  if (status == KILN_OK) status = check_memory(&l, err);
   for (int i = 0; i < p->num_arguments + p->num_results; i++) {
     const guarded *g = &l.memory[i];
     if (g->mapping) munmap(g->mapping, g->room + 2 * g->page);
