@@ -2,6 +2,11 @@ add_executable(kiln_cache_bench cache.c)
 target_link_libraries(kiln_cache_bench PRIVATE kiln_static Threads::Threads)
 set_target_properties(kiln_cache_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# It travels with the command in the bundle of scripts/gpu-check, so they share the library.
+add_executable(kiln_gpu_bench gpu.c)
+target_link_libraries(kiln_gpu_bench PRIVATE kiln_shared)
+set_target_properties(kiln_gpu_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 # The allocation counter takes malloc's place, and so does a sanitizer.
 if(KILN_SANITIZE)
   return()
