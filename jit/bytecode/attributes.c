@@ -34,12 +34,14 @@ static const struct enumeration {
 
 attribute_form form_of(decoder *d, const encoded *attribute, stream *rest) {
   *rest = attribute->payload;
-  if (attribute->owner == DIALECT_OTHER) return FORM_OTHER;
+  if (attribute->owner == DIALECT_OTHER || attribute->owner == DIALECT_STABLEHLO) return FORM_OTHER;
   if (!attribute->is_custom) return FORM_TEXT;
   uint64_t code = take_varint(d, rest);
-  if (attribute->owner == DIALECT_VHLO)
-    return code < COUNT_OF(vhlo_forms) ? vhlo_forms[code] : FORM_OTHER;
-  return code < COUNT_OF(builtin_forms) ? builtin_forms[code] : FORM_OTHER;
+  if (attribute->owner == DIALECT_BUILTIN)
+    return code < COUNT_OF(builtin_forms) ? builtin_forms[code] : FORM_OTHER;
+  if (is_sharding_code(attribute->owner, code)) return FORM_SHARDING;
+  return attribute->owner == DIALECT_VHLO && code < COUNT_OF(vhlo_forms) ? vhlo_forms[code]
+                                                                         : FORM_OTHER;
 }
 
 stream open_attribute(decoder *d, const encoded *attribute, attribute_form form) {
@@ -55,29 +57,33 @@ void emit_spelled(decoder *d, const encoded *entry) {
 
 /* Strings */
 
-static void emit_string(decoder *d, stream text) {
-  EMIT(d, "\"");
-  for (; text.at < text.end; text.at++) {
-    if (*text.at < ' ' || *text.at > '~' || *text.at == '"' || *text.at == '\\')
-      EMIT(d, "\\%02X", *text.at);
-    else
-      bytes_append(d->out, text.at, 1);
+static bool needs_escape(uint8_t c) {
+  return c < ' ' || c > '~' || c == '"' || c == '\\';
+}
+
+void emit_string(decoder *d, stream text) {
+  emit_text(d, "\"");
+  while (text.at < text.end) {
+    const uint8_t *plain = text.at;
+    while (text.at < text.end && !needs_escape(*text.at)) text.at++;
+    bytes_append(d->out, plain, (size_t)(text.at - plain));
+    if (text.at < text.end) EMIT(d, "\\%02X", *text.at++);
   }
-  EMIT(d, "\"");
+  emit_text(d, "\"");
 }
 
 static void emit_array(decoder *d, stream s, void (*emit_item)(decoder *, const encoded *)) {
-  EMIT(d, "[");
+  emit_text(d, "[");
   for (size_t i = 0, count = take_count(d, &s); i < count; i++) {
-    if (i) EMIT(d, ", ");
+    if (i) emit_text(d, ", ");
     emit_item(d, TAKE(d, &s, attributes));
   }
-  EMIT(d, "]");
+  emit_text(d, "]");
 }
 
 static void emit_symbol(decoder *d, const encoded *name) {
   open_attribute(d, name, FORM_STRING);
-  EMIT(d, "@");
+  emit_text(d, "@");
   emit_attribute(d, name);
 }
 
@@ -111,7 +117,7 @@ static void emit_number(decoder *d, stream s) {
   number_format format = format_of_type(d, type);
   int64_t value = take_number(d, &s, format);
   if (format.bits == 1) {
-    EMIT(d, "%s", value ? "true" : "false");
+    emit_text(d, value ? "true" : "false");
     return;
   }
   if (format.is_float)
@@ -149,13 +155,13 @@ static void emit_hex(decoder *d, stream data) {
 
 static void emit_tensor(decoder *d, stream s) {
   const encoded *type = TAKE(d, &s, types);
-  EMIT(d, "dense<");
+  emit_text(d, "dense<");
   if (!facts_of_tensor(d, type).is_empty) {
-    EMIT(d, "\"0x");
+    emit_text(d, "\"0x");
     emit_hex(d, take_blob(d, &s));
-    EMIT(d, "\"");
+    emit_text(d, "\"");
   }
-  EMIT(d, "> : ");
+  emit_text(d, "> : ");
   emit_type(d, type);
 }
 
@@ -181,18 +187,17 @@ bool emit_if_list(decoder *d, const encoded *attribute, bool in_brackets) {
   size_t count = checked_index(d, (uint64_t)facts.first_dim, LONGEST_LIST);
   int bits = format_of_type(d, facts.element).bits;
   stream data = take_blob(d, &s);
-  if (in_brackets)
-    EMIT(d, "[");
-  else
-    EMIT(d, "array<i%d%s", bits, count ? ": " : "");
+  emit_text(d, in_brackets ? "[" : bits == 1 ? "array<i1" : "array<i64");
+  if (count && !in_brackets) emit_text(d, ": ");
   for (size_t i = 0; i < count; i++) {
     int64_t item = list_item(d, data, bits, count, i);
+    if (i) emit_text(d, ", ");
     if (bits == 1)
-      EMIT(d, "%s%s", i ? ", " : "", item ? "true" : "false");
+      emit_text(d, item ? "true" : "false");
     else
-      EMIT(d, "%s%" PRId64, i ? ", " : "", item);
+      emit_integer(d, item);
   }
-  EMIT(d, "%s", in_brackets ? "]" : ">");
+  emit_text(d, in_brackets ? "]" : ">");
   return true;
 }
 
@@ -207,11 +212,11 @@ void emit_entries(decoder *d, const encoded *dictionary, const char **separator)
   for (size_t count = take_count(d, &s); count; count--) {
     const encoded *key = TAKE(d, &s, attributes), *value = TAKE(d, &s, attributes);
     open_attribute(d, key, FORM_STRING);
-    EMIT(d, "%s", *separator);
+    emit_text(d, *separator);
     *separator = ", ";
     emit_attribute(d, key);
     if (!has_text(form_of(d, value, &rest))) continue;
-    EMIT(d, " = ");
+    emit_text(d, " = ");
     emit_attribute(d, value);
   }
 }
@@ -223,21 +228,22 @@ void emit_attribute(decoder *d, const encoded *attribute) {
   case FORM_TEXT: emit_spelled(d, attribute); break;
   case FORM_ARRAY: emit_array(d, rest, emit_attribute); break;
   case FORM_DICTIONARY:
-    EMIT(d, "{");
+    emit_text(d, "{");
     emit_entries(d, attribute, &(const char *){""});
-    EMIT(d, "}");
+    emit_text(d, "}");
     break;
   case FORM_STRING: emit_string(d, *TAKE(d, &rest, strings)); break;
   case FORM_SYMBOL: emit_symbol(d, TAKE(d, &rest, attributes)); break;
   case FORM_TYPE: emit_type(d, TAKE(d, &rest, types)); break;
-  case FORM_BOOL: EMIT(d, "%s", take_varint(d, &rest) ? "true" : "false"); break;
+  case FORM_BOOL: emit_text(d, take_varint(d, &rest) ? "true" : "false"); break;
   case FORM_NUMBER: emit_number(d, rest); break;
   case FORM_ENUM: emit_enum(d, attribute->payload); break;
   case FORM_TENSOR: emit_tensor(d, rest); break;
+  case FORM_SHARDING: emit_sharding_part(d, attribute->payload); break;
   case FORM_UNIT:
   case FORM_OTHER:
   case FORM_NAME_LOCATION:
-  case FORM_ACCURACY: EMIT(d, "unit"); break;
+  case FORM_ACCURACY: emit_text(d, "unit"); break;
   }
   decoder_ascend(d);
 }

@@ -8,6 +8,9 @@
 
 #include "base/bytes.h"
 
+/* The latest version of StableHLO that is read. */
+enum { NEWEST_MAJOR = 1, NEWEST_MINOR = 25 };
+
 typedef struct portable_artifact {
   const uint8_t *data;
   size_t size;

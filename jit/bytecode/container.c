@@ -12,7 +12,7 @@
 
 #include "jit/bytecode/decoder.h"
 
-enum { CONTAINER_VERSION = 6, OLDEST_MINOR = 15, NEWEST_MAJOR = 1, NEWEST_MINOR = 25 };
+enum { CONTAINER_VERSION = 6, OLDEST_MINOR = 15 };
 enum { MAX_NESTING = 200 };
 enum { STRINGS = 0, DIALECTS = 1, ENTRIES = 2, OFFSETS = 3, OPS = 4, PROPERTIES = 8, NUM_SECTIONS };
 
@@ -42,6 +42,15 @@ void decoder_ascend(decoder *d) {
   d->depth--;
 }
 
+void emit_integer(decoder *d, int64_t number) {
+  char text[sizeof "-9223372036854775808"], *end = text + sizeof text, *at = end;
+  uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+  do *--at = (char)('0' + rest % 10);
+  while (rest /= 10);
+  if (number < 0) *--at = '-';
+  bytes_append(d->out, at, (size_t)(end - at));
+}
+
 /* Primitives */
 
 stream take_bytes(decoder *d, stream *s, uint64_t count) {
@@ -57,6 +66,7 @@ uint8_t take_byte(decoder *d, stream *s) {
 /* The first byte's trailing zeros say how many follow. */
 uint64_t take_varint(decoder *d, stream *s) {
   uint8_t first = take_byte(d, s);
+  if (first & 1) return first >> 1;
   int more = first ? __builtin_ctz(first) : 8;
   uint64_t rest = 0;
   memcpy(&rest, take_bytes(d, s, (uint64_t)more).at, (size_t)more);
@@ -80,6 +90,12 @@ size_t take_count(decoder *d, stream *s) {
   return count;
 }
 
+size_t skip_list(decoder *d, stream *s) {
+  size_t count = take_count(d, s);
+  for (size_t i = 0; i < count; i++) take_varint(d, s);
+  return count;
+}
+
 stream take_blob(decoder *d, stream *s) {
   return take_bytes(d, s, take_varint(d, s));
 }
@@ -97,6 +113,12 @@ stream take_section(decoder *d, stream *s, int *id) {
 size_t checked_index(decoder *d, uint64_t index, size_t count) {
   if (index >= count) decoder_damaged(d, "an index is out of range");
   return index;
+}
+
+const encoded *take_optional(decoder *d, stream *s) {
+  bool is_present;
+  uint64_t index = take_flagged(d, s, &is_present);
+  return is_present ? &d->attributes.items[checked_index(d, index, d->attributes.count)] : NULL;
 }
 
 /* Tables */
@@ -132,14 +154,15 @@ static void read_dialects(decoder *d, stream s) {
     const char *owner = *TAKE(d, &s, dialects);
     for (size_t count = take_count(d, &s); count; count--) {
       const char *name = take_flagged_name(d, &s, &flag);
-      VEC_PUSH(&d->arena, &d->op_names,
-               (op_spelling){owner, name, strcmp(owner, "vhlo") != 0 ? NULL : find_vhlo_op(name)});
+      VEC_PUSH(&d->arena, &d->op_names, (op_spelling){owner, name, find_vhlo_op(name)});
     }
   }
 }
 
 static dialect dialect_named(const char *name) {
   if (!strcmp(name, "vhlo")) return DIALECT_VHLO;
+  if (!strcmp(name, "sdy")) return DIALECT_SDY;
+  if (!strcmp(name, "stablehlo")) return DIALECT_STABLEHLO;
   return strcmp(name, "builtin") != 0 ? DIALECT_OTHER : DIALECT_BUILTIN;
 }
 

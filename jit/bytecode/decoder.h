@@ -2,6 +2,8 @@
  * they own nothing but arena memory. */
 #pragma once
 
+#include <string.h>
+
 #include "base/arena.h"
 #include "jit/bytecode/bytecode.h"
 
@@ -10,7 +12,13 @@ typedef struct stream {
   const uint8_t *at, *end;
 } stream;
 
-typedef enum dialect { DIALECT_OTHER, DIALECT_BUILTIN, DIALECT_VHLO } dialect;
+typedef enum dialect {
+  DIALECT_OTHER,
+  DIALECT_BUILTIN,
+  DIALECT_VHLO,
+  DIALECT_SDY,
+  DIALECT_STABLEHLO
+} dialect;
 
 /* An attribute or a type. */
 typedef struct encoded {
@@ -48,6 +56,11 @@ _Noreturn void decoder_damaged(decoder *d, const char *what);
 void decoder_descend(decoder *d);
 void decoder_ascend(decoder *d);
 
+/* These two write nearly all of the text, and are many times quicker than a format. */
+static inline void emit_text(decoder *d, const char *text) {
+  bytes_append(d->out, text, strlen(text));
+}
+void emit_integer(decoder *d, int64_t number);
 #define EMIT(d, ...) bytes_printf((d)->out, __VA_ARGS__)
 
 uint8_t take_byte(decoder *d, stream *s);
@@ -58,12 +71,16 @@ int64_t take_signed(decoder *d, stream *s);
 uint64_t take_flagged(decoder *d, stream *s, bool *flag);
 /* Of items that each take at least a byte of what is left. */
 size_t take_count(decoder *d, stream *s);
+/* Passes over a count and as many numbers, and returns the count. */
+size_t skip_list(decoder *d, stream *s);
 stream take_blob(decoder *d, stream *s);
 stream take_section(decoder *d, stream *s, int *id);
 
 size_t checked_index(decoder *d, uint64_t index, size_t count);
 /* The item of one of the decoder's tables whose index comes next. */
 #define TAKE(d, s, list) (&(d)->list.items[checked_index(d, take_varint(d, s), (d)->list.count)])
+/* An attribute that may be absent, and is then NULL. */
+const encoded *take_optional(decoder *d, stream *s);
 
 /* Checks the versions, fills the tables and returns the section of ops. */
 stream open_container(decoder *d, stream file);
@@ -106,6 +123,7 @@ typedef enum attribute_form {
   FORM_TENSOR,
   FORM_NAME_LOCATION,
   FORM_ACCURACY,
+  FORM_SHARDING, /* or a part of one, or of a mesh */
 } attribute_form;
 
 /* *rest is what follows the attribute's code. */
@@ -115,6 +133,7 @@ stream open_attribute(decoder *d, const encoded *attribute, attribute_form form)
 
 /* An attribute or a type that the file has as text. */
 void emit_spelled(decoder *d, const encoded *entry);
+void emit_string(decoder *d, stream text);
 void emit_attribute(decoder *d, const encoded *attribute);
 /* A dictionary's entries, each after *separator, which becomes ", ". */
 void emit_entries(decoder *d, const encoded *dictionary, const char **separator);
@@ -123,6 +142,13 @@ void emit_symbols(decoder *d, const encoded *attribute);
 /* A tensor of rank 1, in brackets or as a dense array. False, with nothing written, for another. */
 bool emit_if_list(decoder *d, const encoded *attribute, bool in_brackets);
 int64_t integer_of(decoder *d, const encoded *attribute);
+
+/* shardings.c */
+
+/* For VHLO and Shardy. */
+bool is_sharding_code(dialect owner, uint64_t code);
+/* The payload of an attribute of FORM_SHARDING. */
+void emit_sharding_part(decoder *d, stream s);
 
 /* properties.c */
 

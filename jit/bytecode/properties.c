@@ -114,18 +114,24 @@ static const vhlo_op ops[] = {
     PLAIN("transpose_v1", "permutation"),
     PLAIN("triangular_solve_v1", "left_side lower transpose_a unit_diagonal"),
     PLAIN("unary_einsum_v1", "einsum_config"),
+
+    /* Shardy's ops have no versions, and keep their properties alike. */
+    PLAIN("manual_computation", "in_shardings manual_axes out_shardings"),
+    PLAIN("mesh", "mesh sym_name"),
+    PLAIN("reshard", "sharding"),
+    PLAIN("sharding_constraint", "sharding"),
 };
 
 const vhlo_op *find_vhlo_op(const char *name) {
   for (size_t i = 0; i < COUNT_OF(ops); i++)
-    if (!strcmp(ops[i].name, name)) return &ops[i];
+    if (*ops[i].name == *name && !strcmp(ops[i].name, name)) return &ops[i];
   return NULL;
 }
 
 typedef struct property {
   char mark; /* ' ' for none */
   const char *name;
-  int length;
+  size_t length;
   const encoded *value;
 } property;
 
@@ -133,7 +139,7 @@ static bool take_property(decoder *d, const char **names, stream *values, proper
   const char *name = *names + strspn(*names, " ");
   if (!*name) return false;
   char mark = (char)(strchr("-.@?#=", *name) ? *name++ : ' ');
-  *out = (property){mark, name, (int)strcspn(name, " "), TAKE(d, values, attributes)};
+  *out = (property){mark, name, strcspn(name, " "), TAKE(d, values, attributes)};
   *names = name + out->length;
   return true;
 }
@@ -152,7 +158,8 @@ static void emit_property(decoder *d, property p) {
          integer_of(d, p.value));
     return;
   }
-  EMIT(d, "%.*s%s", p.length, p.name, p.mark == '?' ? "" : " = ");
+  bytes_append(d->out, p.name, p.length);
+  if (p.mark != '?') emit_text(d, " = ");
   if (p.mark == '@')
     emit_symbols(d, p.value);
   else if (p.mark == '=' || (p.mark == ' ' && !emit_if_list(d, p.value, false)))
@@ -163,11 +170,13 @@ static void emit_record(decoder *d, const vhlo_op *op, stream values) {
   const char *names = op->names, *separator = op->record;
   for (property p; take_property(d, &names, &values, &p);) {
     if (p.mark != '.') continue;
-    EMIT(d, "%s%.*s = ", separator, p.length, p.name);
+    emit_text(d, separator);
+    bytes_append(d->out, p.name, p.length);
+    emit_text(d, " = ");
     separator = ", ";
-    if (!emit_if_list(d, p.value, true)) EMIT(d, "%" PRId64, integer_of(d, p.value));
+    if (!emit_if_list(d, p.value, true)) emit_integer(d, integer_of(d, p.value));
   }
-  EMIT(d, ">");
+  emit_text(d, ">");
 }
 
 /* An accuracy asks for no more than kiln's maths gives. Anything else might matter. */
@@ -186,12 +195,12 @@ void emit_properties(decoder *d, const op_spelling *op, stream properties, const
   stream values = properties;
   for (property p; take_property(d, &names, &values, &p);) {
     if (p.mark == '-' || p.mark == '.' || is_unset(d, p)) continue;
-    EMIT(d, "%s", *separator);
+    emit_text(d, *separator);
     *separator = ", ";
     emit_property(d, p);
   }
   if (!op->properties->record) return;
-  EMIT(d, "%s", *separator);
+  emit_text(d, *separator);
   *separator = ", ";
   emit_record(d, op->properties, properties);
 }

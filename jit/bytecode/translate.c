@@ -91,6 +91,11 @@ static numbered_value take_operand(translator *t, const open_region *r, stream *
   return value;
 }
 
+static void emit_name(decoder *d, size_t name) {
+  emit_text(d, "%");
+  emit_integer(d, (int64_t)name);
+}
+
 static void define_value(translator *t, open_region *r, const encoded *type, size_t name) {
   if (r->next == r->end) decoder_damaged(&t->d, "a region has more values than it says");
   t->values.items[r->next++] = (numbered_value){type, name};
@@ -117,16 +122,16 @@ static size_t enter_region(translator *t, open_region *r, stream *s, bool *has_a
 /* The next of a function's dictionaries for its arguments or results, if it has any. */
 static void emit_next_dictionary(decoder *d, stream *list) {
   if (!list || list->at == list->end) return;
-  EMIT(d, " ");
+  emit_text(d, " ");
   emit_attribute(d, TAKE(d, list, attributes));
 }
 
 static void emit_name_location(decoder *d, const encoded *location) {
   stream rest;
   if (form_of(d, location, &rest) != FORM_NAME_LOCATION) return;
-  EMIT(d, " loc(");
+  emit_text(d, " loc(");
   emit_attribute(d, TAKE(d, &rest, attributes));
-  EMIT(d, ")");
+  emit_text(d, ")");
 }
 
 /* `dictionaries` is NULL unless they are a function's arguments. */
@@ -138,7 +143,9 @@ static void translate_arguments(translator *t, open_region *r, stream *s, stream
     const encoded *type =
         &d->types.items[checked_index(d, take_flagged(d, s, &has_location), d->types.count)];
     const encoded *location = has_location ? TAKE(d, s, attributes) : NULL;
-    EMIT(d, "%s%%%zu: ", i ? ", " : "", t->names);
+    if (i) emit_text(d, ", ");
+    emit_name(d, t->names);
+    emit_text(d, ": ");
     define_value(t, r, type, t->names++);
     emit_type(d, type);
     emit_next_dictionary(d, dictionaries);
@@ -150,7 +157,7 @@ static void translate_arguments(translator *t, open_region *r, stream *s, stream
 /* Translates the ops, and closes the region that began with `outer` values. */
 static void leave_region(translator *t, open_region *r, stream *s, size_t num_ops, size_t outer) {
   while (num_ops--) translate_op(t, r, s);
-  EMIT(&t->d, "}");
+  emit_text(&t->d, "}");
   t->values.count = outer;
   decoder_ascend(&t->d);
 }
@@ -160,11 +167,11 @@ static void translate_region(translator *t, size_t zero, stream *s) {
   size_t outer = t->values.count;
   bool has_arguments;
   size_t num_ops = enter_region(t, &r, s, &has_arguments);
-  EMIT(&t->d, "{\n");
+  emit_text(&t->d, "{\n");
   if (has_arguments) {
-    EMIT(&t->d, "^bb0(");
+    emit_text(&t->d, "^bb0(");
     translate_arguments(t, &r, s, NULL);
-    EMIT(&t->d, "):\n");
+    emit_text(&t->d, "):\n");
   }
   leave_region(t, &r, s, num_ops, outer);
 }
@@ -187,14 +194,14 @@ static stream take_array_items(decoder *d, stream *properties) {
 static void emit_function_results(decoder *d, const encoded *type_attribute, stream dictionaries) {
   stream attribute = open_attribute(d, type_attribute, FORM_TYPE);
   stream types = open_function_type(d, TAKE(d, &attribute, types));
-  take_list(d, &types, true, &(size_t){0});
-  EMIT(d, " -> (");
+  skip_list(d, &types);
+  emit_text(d, " -> (");
   for (size_t i = 0, count = take_count(d, &types); i < count; i++) {
-    if (i) EMIT(d, ", ");
+    if (i) emit_text(d, ", ");
     emit_type(d, TAKE(d, &types, types));
     emit_next_dictionary(d, &dictionaries);
   }
-  EMIT(d, ")");
+  emit_text(d, ")");
 }
 
 static void translate_function(translator *t, raw_op *op, stream *s) {
@@ -205,37 +212,39 @@ static void translate_function(translator *t, raw_op *op, stream *s) {
   const encoded *name = TAKE(d, &op->properties, attributes);
   stream visibility = open_attribute(d, TAKE(d, &op->properties, attributes), FORM_STRING);
   bool is_private = !strcmp((const char *)TAKE(d, &visibility, strings)->at, "private");
-  EMIT(d, "func.func %s ", is_private ? "private" : "public");
+  emit_text(d, is_private ? "func.func private " : "func.func public ");
   emit_symbols(d, name);
 
   open_region r = {.zero = t->values.count, .terminator = "func.return"};
   bool has_arguments;
   size_t num_ops = enter_region(t, &r, s, &has_arguments);
-  EMIT(d, "(");
+  emit_text(d, "(");
   if (has_arguments) translate_arguments(t, &r, s, &argument_dictionaries);
-  EMIT(d, ")");
+  emit_text(d, ")");
   emit_function_results(d, type, result_dictionaries);
-  EMIT(d, " {\n");
+  emit_text(d, " {\n");
   leave_region(t, &r, s, num_ops, r.zero);
 }
 
-static void translate_module(translator *t, const raw_op *op, stream *s) {
-  EMIT(&t->d, "module ");
+static void translate_module(translator *t, raw_op *op, stream *s) {
+  emit_text(&t->d, "module ");
+  bool has_properties = op->properties.at < op->properties.end;
+  const encoded *name = has_properties ? take_optional(&t->d, &op->properties) : NULL;
+  if (name) emit_symbols(&t->d, name);
   if (op->attributes) {
-    EMIT(&t->d, "attributes ");
+    emit_text(&t->d, " attributes ");
     emit_attribute(&t->d, op->attributes);
-    EMIT(&t->d, " ");
+    emit_text(&t->d, " ");
   }
   translate_region(t, t->values.count, s);
 }
 
 /* Other ops */
 
-/* Shardy's annotations, and the casts around them, leave no op behind. */
+/* Shardy's hints, and the casts around its ops, leave no op behind. */
 static bool is_annotation(const raw_op *op) {
-  return is_op(op, "builtin", "unrealized_conversion_cast") || is_op(op, "sdy", "mesh") ||
-         is_op(op, "sdy", "sharding_constraint") || is_op(op, "sdy", "reshard") ||
-         is_op(op, "sdy", "sharding_group") || is_op(op, "sdy", "propagation_barrier");
+  return is_op(op, "builtin", "unrealized_conversion_cast") || is_op(op, "sdy", "sharding_group") ||
+         is_op(op, "sdy", "propagation_barrier");
 }
 
 static void pass_through(translator *t, open_region *r, raw_op op) {
@@ -250,60 +259,69 @@ static void pass_through(translator *t, open_region *r, raw_op op) {
 /* VHLO's names are StableHLO's with a version. */
 static void emit_op_name(decoder *d, const raw_op *op, const open_region *r) {
   const char *name = op->spelling->name, *version = strrchr(name, '_');
+  if (is_op(op, "sdy", "return") || (is_op(op, "sdy", name) && op->spelling->properties)) {
+    EMIT(d, "\"sdy.%s\"", name);
+    return;
+  }
   bool is_plain = name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-")] == '\0';
   if (strcmp(op->spelling->dialect_name, "vhlo") != 0 || !version || !is_plain)
     decoder_fail(d, KILN_UNSUPPORTED, "the op %.100s.%.100s is not supported",
                  op->spelling->dialect_name, name);
-  if (!strcmp(name, "return_v1"))
-    EMIT(d, "\"%s\"", r->terminator);
-  else
-    EMIT(d, "\"%s.%.*s\"", strcmp(name, "call_v1") != 0 ? "stablehlo" : "func",
-         (int)(version - name), name);
+  emit_text(d, "\"");
+  if (!strcmp(name, "return_v1")) {
+    emit_text(d, r->terminator);
+  } else {
+    emit_text(d, strcmp(name, "call_v1") != 0 ? "stablehlo." : "func.");
+    bytes_append(d->out, name, (size_t)(version - name));
+  }
+  emit_text(d, "\"");
 }
 
 static void emit_operands(translator *t, const open_region *r, raw_op op, bool as_types) {
-  EMIT(&t->d, "(");
+  emit_text(&t->d, "(");
   for (size_t i = 0; i < op.num_operands; i++) {
     numbered_value operand = take_operand(t, r, &op.operands);
-    if (i) EMIT(&t->d, ", ");
+    if (i) emit_text(&t->d, ", ");
     if (as_types)
       emit_type(&t->d, operand.type);
     else
-      EMIT(&t->d, "%%%zu", operand.name);
+      emit_name(&t->d, operand.name);
   }
-  EMIT(&t->d, ")");
+  emit_text(&t->d, ")");
 }
 
 static void emit_dictionary(decoder *d, const raw_op *op) {
   const char *separator = " {";
   emit_properties(d, op->spelling, op->properties, &separator);
   if (op->attributes) emit_entries(d, op->attributes, &separator);
-  if (*separator == ',') EMIT(d, "}");
+  if (*separator == ',') emit_text(d, "}");
 }
 
 static void translate_generic(translator *t, open_region *r, raw_op op, stream *regions) {
   decoder *d = &t->d;
   size_t first_name = t->names;
-  for (size_t i = 0; i < op.num_results; i++)
-    EMIT(d, "%%%zu%s", t->names++, i + 1 < op.num_results ? ", " : " = ");
+  for (size_t i = 0; i < op.num_results; i++) {
+    emit_name(d, t->names++);
+    emit_text(d, i + 1 < op.num_results ? ", " : " = ");
+  }
   emit_op_name(d, &op, r);
   emit_operands(t, r, op, false);
   for (size_t i = 0; i < op.num_regions; i++) {
-    EMIT(d, "%s", i ? ", " : " (");
+    emit_text(d, i ? ", " : " (");
     translate_region(t, op.is_isolated ? t->values.count : r->zero, regions);
   }
-  if (op.num_regions) EMIT(d, ")");
+  if (op.num_regions) emit_text(d, ")");
   emit_dictionary(d, &op);
-  EMIT(d, " : ");
+  emit_text(d, " : ");
   emit_operands(t, r, op, true);
-  EMIT(d, " -> (");
+  emit_text(d, " -> (");
   for (size_t i = 0; i < op.num_results; i++) {
     const encoded *type = TAKE(d, &op.results, types);
-    if (i) EMIT(d, ", ");
+    if (i) emit_text(d, ", ");
     emit_type(d, type);
     define_value(t, r, type, first_name + i);
   }
-  EMIT(d, ")");
+  emit_text(d, ")");
 }
 
 static void translate_op(translator *t, open_region *r, stream *s) {
@@ -320,7 +338,7 @@ static void translate_op(translator *t, open_region *r, stream *s) {
     translate_function(t, &op, regions);
   else
     translate_generic(t, r, op, regions);
-  EMIT(&t->d, "\n");
+  emit_text(&t->d, "\n");
   decoder_ascend(&t->d);
 }
 

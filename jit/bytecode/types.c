@@ -1,5 +1,4 @@
 /* The types of VHLO and of MLIR's builtin dialect. Each is a code, and then its parts. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -23,6 +22,8 @@ typedef struct type_code {
   const char *word;
 } type_code;
 
+enum { VHLO_TOKEN = 22 };
+
 #define WORD(text, width) {TYPE_WORD, (width), (text)}
 
 // clang-format off
@@ -37,7 +38,7 @@ static const type_code vhlo_types[] = {
     [27] = WORD("f8E4M3FNUZ", 8), WORD("f8E5M2FNUZ", 8), WORD("f8E4M3B11FNUZ", 8),
     [34] = WORD("tf32", 19), WORD("f8E4M3", 8), WORD("f8E3M4", 8), WORD("f4E2M1FN", 4),
     WORD("f6E2M3FN", 6), WORD("f6E3M2FN", 6), WORD("f8E8M0FNU", 8),
-    [22] = WORD("!stablehlo.token", 0), [33] = WORD("none", 0),
+    [VHLO_TOKEN] = WORD("!stablehlo.token", 0), [33] = WORD("none", 0),
     [24] = WORD("!quant.uniform<>", 0), [30] = WORD("!quant.uniform<>", 0),
     [1] = {.form = TYPE_COMPLEX}, [8] = {.form = TYPE_FUNCTION}, [20] = {.form = TYPE_TENSOR},
     [21] = {.form = TYPE_BOUNDED_TENSOR}, [23] = {.form = TYPE_TUPLE},
@@ -57,6 +58,7 @@ static type_code open_type(decoder *d, const encoded *type, stream *rest) {
   type_code found = {0};
   if (type->owner == DIALECT_VHLO && code < COUNT_OF(vhlo_types)) found = vhlo_types[code];
   if (type->owner == DIALECT_BUILTIN && code < COUNT_OF(builtin_types)) found = builtin_types[code];
+  if (type->owner == DIALECT_STABLEHLO && code == 0) found = vhlo_types[VHLO_TOKEN];
   if (found.form != TYPE_BOUNDED_TENSOR) return found;
   take_varint(d, rest);
   return (type_code){.form = TYPE_TENSOR};
@@ -92,41 +94,42 @@ stream open_function_type(decoder *d, const encoded *type) {
 }
 
 static void emit_type_list(decoder *d, stream *s, const char *opening, const char *closing) {
-  EMIT(d, "%s", opening);
+  emit_text(d, opening);
   for (size_t i = 0, count = take_count(d, s); i < count; i++) {
-    if (i) EMIT(d, ", ");
+    if (i) emit_text(d, ", ");
     emit_type(d, TAKE(d, s, types));
   }
-  EMIT(d, "%s", closing);
+  emit_text(d, closing);
 }
 
 static void emit_dims(decoder *d, stream *s) {
   for (size_t count = take_count(d, s); count; count--) {
     int64_t size = take_signed(d, s);
     if (size == INT64_MIN)
-      EMIT(d, "?x");
+      emit_text(d, "?");
     else
-      EMIT(d, "%" PRId64 "x", size);
+      emit_integer(d, size);
+    emit_text(d, "x");
   }
 }
 
 static void emit_element_type(decoder *d, stream *s) {
   emit_type(d, TAKE(d, s, types));
-  EMIT(d, ">");
+  emit_text(d, ">");
 }
 
 static void emit_custom_type(decoder *d, const encoded *type) {
   stream rest;
   type_code code = open_type(d, type, &rest);
   switch (code.form) {
-  case TYPE_WORD: EMIT(d, "%s", code.word); break;
+  case TYPE_WORD: emit_text(d, code.word); break;
   case TYPE_INTEGER: {
     number_format format = format_of_type(d, type);
     EMIT(d, "%si%d", format.is_unsigned ? "u" : "", format.bits);
     break;
   }
   case TYPE_COMPLEX:
-    EMIT(d, "complex<");
+    emit_text(d, "complex<");
     emit_element_type(d, &rest);
     break;
   case TYPE_FUNCTION:
@@ -135,12 +138,12 @@ static void emit_custom_type(decoder *d, const encoded *type) {
     break;
   case TYPE_BOUNDED_TENSOR:
   case TYPE_TENSOR:
-    EMIT(d, "tensor<");
+    emit_text(d, "tensor<");
     emit_dims(d, &rest);
     emit_element_type(d, &rest);
     break;
   case TYPE_UNRANKED:
-    EMIT(d, "tensor<*x");
+    emit_text(d, "tensor<*x");
     emit_element_type(d, &rest);
     break;
   case TYPE_TUPLE: emit_type_list(d, &rest, "tuple<", ">"); break;

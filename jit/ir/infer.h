@@ -16,6 +16,9 @@ typedef enum given_types {
 kiln_status ir_infer(ir_module *module, ir_op *op, const kiln_type *types, int count,
                      given_types given, kiln_error *err);
 
+/* As an argument's alias, it has ir_verify choose a result of the same type, if one is left. */
+enum { IR_ANY_RESULT = -2 };
+
 /* Sets has_effects and the like, in the function and its ops. Its callees have theirs. */
 void ir_summarise(ir_function *function);
 

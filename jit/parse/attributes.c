@@ -283,6 +283,7 @@ bool parse_op_entry(parser *p, span key, void *state) {
   }
   const attribute *a = find_named(draft->attributes, key);
   if (a) parse_attribute(p, draft, a);
+  if (!a && parse_is_sharded(p)) parse_note_sharding(p, draft, key);
   return a || (draft->op.code == OP_CUSTOM_CALL && parse_call_entry(p, draft, key));
 }
 

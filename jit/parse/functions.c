@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/numbers.h"
+#include "jit/ir/infer.h"
 #include "jit/parse/parser.h"
 
 /* The attributes that can name an argument or result. Later ones win. */
@@ -9,8 +10,9 @@ static const char *const naming_attributes[] = {"jax.arg_info", "jax.result_info
                                                 "tf.resource_name", "kiln.name"};
 
 typedef struct value_notes {
-  const char *name, *global_constant;
-  size_t naming; /* where the name came from, in naming_attributes */
+  const char *name, *global_constant, *memory;
+  const char *sharding; /* its place in the text */
+  size_t naming;        /* where the name came from, in naming_attributes */
   int32_t alias;
 } value_notes;
 typedef VEC(value_notes) notes_list;
@@ -96,7 +98,12 @@ static bool parse_note(parser *p, span key, void *state) {
     if (parse_element(p, KILN_BOOL)) notes->global_constant = IR_PLATFORM_INDEX;
   } else if (span_is(key, "tf.aliasing_output")) {
     notes->alias = (int32_t)max64(scalar_to_int(KILN_I32, parse_element(p, KILN_I32)), -1);
+  } else if (span_is(key, "jax.buffer_donor")) {
+    if (parse_element(p, KILN_BOOL) && notes->alias < 0) notes->alias = IR_ANY_RESULT;
+  } else if (span_is(key, "mhlo.memory_kind")) {
+    notes->memory = scan_string_copy(p);
   } else {
+    if (span_is(key, "sdy.sharding") || span_is(key, "mhlo.sharding")) notes->sharding = p->cursor;
     return false;
   }
   return true;
@@ -129,6 +136,14 @@ static void check_function_type(parser *p, const function_draft *f) {
   if (!agrees) INVALID(p, f->at, "the function's arguments do not match its function_type");
 }
 
+static void annotate_boundary(parser *p, const void *subject, value_notes notes) {
+  const sharding *s = parse_sharding_at(p, notes.sharding);
+  if (!p->annotations || (!s && !notes.memory)) return;
+  annotation *a = annotation_add(p->arena, p->annotations, subject, ROLE_BOUNDARY);
+  a->sharding = s;
+  a->memory = notes.memory;
+}
+
 /* One side of a signature, as it is flattened. */
 typedef struct flat_side {
   const char **names;
@@ -157,7 +172,9 @@ static int32_t *describe_results(parser *p, ir_function *function, const functio
   for (size_t i = 0; i < f->result_types.count; i++) {
     const written_type *type = f->result_types.items[i];
     places[i] = type->kind == WRITTEN_TENSOR ? side.num_leaves : -1;
-    flatten_named(p, &side, type, notes_at(&f->result_notes, i).name);
+    value_notes notes = notes_at(&f->result_notes, i);
+    flatten_named(p, &side, type, notes.name);
+    if (places[i] >= 0) annotate_boundary(p, &f->body.yields[places[i]], notes);
   }
   function->result_names = side.names;
   function->token_results = (int_list){side.tokens.items, (int)side.tokens.count};
@@ -182,7 +199,8 @@ static void describe_arguments(parser *p, ir_function *function, const function_
     if (notes.alias >= (int64_t)f->result_types.count)
       INVALID(p, f->at, "argument %zu aliases result %d, which does not exist", i,
               (int)notes.alias);
-    if (notes.alias >= 0) function->aliases[leaf] = result_places[notes.alias];
+    function->aliases[leaf] = notes.alias < 0 ? notes.alias : result_places[notes.alias];
+    annotate_boundary(p, &f->body.arguments[leaf], notes);
     if (*notes.name || !argument->location) continue;
     p->cursor = argument->location;
     parse_location(p, &side.names[leaf]);

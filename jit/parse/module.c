@@ -18,8 +18,16 @@ void parse_empty_signature(parser *p) {
   parse_empty_parentheses(p);
 }
 
+static void name_module(parser *p, span name) {
+  if (p->annotations) p->annotations->module_name = arena_string(p->arena, name.text, name.length);
+}
+
 static bool parse_module_entry(parser *p, span key, void *state) {
   (void)state;
+  if (span_is(key, "sym_name")) {
+    name_module(p, scan_string(p));
+    return true;
+  }
   int64_t *count = span_is(key, "mhlo.num_replicas")     ? &p->module->num_replicas
                    : span_is(key, "mhlo.num_partitions") ? &p->module->num_partitions
                                                          : NULL;
@@ -44,7 +52,7 @@ static void parse_module_body(parser *p) {
 
 static void parse_module(parser *p, bool is_generic) {
   if (!is_generic) {
-    if (scan_peek(p) == '@') scan_name(p, '@');
+    if (scan_peek(p) == '@') name_module(p, scan_name(p, '@'));
     if (scan_if_word(p, "attributes")) parse_dictionary(p, parse_module_entry, NULL);
     parse_module_body(p);
     return;
@@ -77,7 +85,6 @@ static void parse_item(parser *p, bool in_module) {
 }
 
 static void parse_file(parser *p) {
-  parse_register_ops(p);
   scan_resume(p, p->start);
   while (p->cursor < p->end || !p->module->functions.count) {
     if (scan_peek(p) == '#')
@@ -105,8 +112,8 @@ static kiln_status read_module(void *state, kiln_error *err) {
   return ir_verify(module, &p->error_location, err);
 }
 
-kiln_status ir_read(const char *text, size_t size, const char *file_name, ir_module **out,
-                    kiln_error *err) {
+kiln_status ir_read_annotated(const char *text, size_t size, const char *file_name,
+                              ir_annotations *annotations, ir_module **out, kiln_error *err) {
   *out = NULL;
   if (!file_name) file_name = "<program>";
   if (!size) return FAIL(err, KILN_INVALID_PROGRAM, "%s is empty", file_name);
@@ -118,7 +125,11 @@ kiln_status ir_read(const char *text, size_t size, const char *file_name, ir_mod
   ir_module *module = ir_module_create();
   if (!module) return FAIL_NO_MEMORY(err);
   module->file_name = file_name;
-  parser p = {.start = file.text, .end = text + size, .module = module, .arena = &module->arena};
+  parser p = {.start = file.text,
+              .end = text + size,
+              .module = module,
+              .annotations = annotations,
+              .arena = &module->arena};
   kiln_status status = arena_run(p.arena, read_module, &p, err);
   if (status == KILN_OK) {
     *out = module;
@@ -127,6 +138,11 @@ kiln_status ir_read(const char *text, size_t size, const char *file_name, ir_mod
   if (status != KILN_OUT_OF_MEMORY) parse_show_source(&p, file_name, err);
   ir_module_free(module);
   return status;
+}
+
+kiln_status ir_read(const char *text, size_t size, const char *file_name, ir_module **out,
+                    kiln_error *err) {
+  return ir_read_annotated(text, size, file_name, NULL, out, err);
 }
 
 kiln_status ir_parse(const char *text, size_t size, const char *file_name, ir_module **out,

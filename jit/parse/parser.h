@@ -8,6 +8,7 @@
 
 #include "jit/ir/attributes.h"
 #include "jit/ir/builder.h"
+#include "jit/ir/sharding.h"
 
 typedef struct span {
   const char *text;
@@ -62,7 +63,6 @@ typedef struct symbol {
     };
     const char *location_name; /* NULL if the location is not a name */
     const written_type *type;
-    const struct op_syntax *syntax;
     const struct mesh *mesh;
     struct {
       const char *text; /* where a resource's string is */
@@ -89,9 +89,10 @@ typedef VEC(ir_op *) op_list;
 typedef struct parser {
   const char *start, *cursor, *end;
   ir_module *module;
-  ir_builder *builder; /* if the text is just the attributes of an op for it */
+  ir_builder *builder;         /* if the text is just the attributes of an op for it */
+  ir_annotations *annotations; /* NULL if nobody wants them */
   arena *arena;
-  table values, functions, locations, types, type_aliases, ops, meshes, resources;
+  table values, functions, locations, types, type_aliases, meshes, resources;
   VEC(symbol *) scope; /* the values in sight, innermost last */
   VEC(symbol *) callees;
   VEC(pending_name) pending_names;
@@ -220,6 +221,11 @@ void parse_resolve_resources(parser *p);
 
 /* ops.c: what all ops have in common. */
 
+/* Where an op's attributes about sharding are in the text. Each is NULL if it has none. */
+typedef struct sharding_places {
+  const char *operands, *results, *manual_axes;
+} sharding_places;
+
 /* An op as it is being read. */
 typedef struct op_draft {
   ir_op op;
@@ -232,6 +238,8 @@ typedef struct op_draft {
   value_list yields;       /* of a region that was inlined */
   kiln_type constant_type; /* of the `value` attribute */
   symbol *resource;        /* that holds its elements */
+  sharding_places shardings;
+  VEC(annotation *) splits; /* of a manual computation's operands; NULL for a token's */
 
   /* Of an op that is read as a custom call. */
   VEC(ir_named_attribute) named;
@@ -320,6 +328,21 @@ int_matrix parse_mesh_groups(parser *p);
 /* The most ids that a collective's groups may hold. */
 enum { MAX_GROUP_IDS = 1 << 20 };
 
+/* shardings.c */
+
+static inline bool parse_is_sharded(const parser *p) {
+  return p->annotations && p->annotations->num_devices > 1;
+}
+
+typedef VEC(span) name_list;
+typedef VEC(const sharding *) sharding_list;
+
+/* One sharding or a list of them, in either form. The cursor stays. If there is a list of `only`
+ * some axes, the others are passed over. */
+sharding_list parse_shardings_at(parser *p, const char *at, const name_list *only);
+/* The first of them. NULL if `at` is, or if the program is for one device. */
+const sharding *parse_sharding_at(parser *p, const char *at);
+
 /* regions.c: values and blocks. */
 
 typedef struct block_argument {
@@ -357,9 +380,22 @@ void parse_inlined_region(parser *p, op_draft *draft, argument_list *arguments);
 /* The region that applies `code` to two scalars. */
 ir_region *parse_make_combiner(parser *p, const op_draft *draft, opcode code, kiln_dtype dtype);
 
+/* annotations.c */
+
+/* With the cursor on the value of an attribute, remembers the place if that is about sharding. */
+void parse_note_sharding(const parser *p, op_draft *draft, span key);
+void finish_constraint(parser *p, op_draft *draft);
+void finish_manual(parser *p, op_draft *draft);
+/* Turns a manual computation's operands into what its region takes. */
+void parse_split_operands(parser *p, op_draft *draft, value_list values,
+                          const argument_list *arguments);
+/* False unless the custom call takes a tensor into or out of a manual computation. */
+bool parse_finish_reshaping(parser *p, op_draft *draft);
+/* Follows the emitting of any other custom call, which may be meant for one device. */
+void parse_place_call(parser *p, const op_draft *draft);
+
 /* syntax.c: the names of ops. */
 
-void parse_register_ops(parser *p);
 const op_syntax *parse_op_name(parser *p);
 
 /* pretty.c: all that follows an op's name in its pretty form. */

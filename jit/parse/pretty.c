@@ -267,10 +267,11 @@ void parse_pretty_cast(parser *p, op_draft *draft) {
 void parse_pretty_annotation(parser *p, op_draft *draft) {
   if (scan_peek(p) == '<') scan_skip_group(p);
   parse_items(p, draft);
-  if (scan_peek(p) == '<') scan_skip_group(p);
+  if (scan_peek(p) == '<') draft->shardings.results = scan_skip_token(p).text;
   while (scan_peek_word(p).length) {
-    scan_word(p, "a keyword");
+    span keyword = scan_word(p, "a keyword");
     scan_expect(p, '=');
+    parse_note_sharding(p, draft, keyword);
     scan_skip_token(p);
   }
   if (draft->syntax->inlines_region) {

@@ -139,12 +139,15 @@ void parse_inlined_region(parser *p, op_draft *draft, argument_list *arguments) 
     INVALID(p, draft->at, "the region of %s needs an argument for each operand",
             draft->syntax->name);
   values.items = COPY_ARRAY(p->arena, written_value, values.items, values.count);
+  if (draft->syntax->finish == finish_manual && parse_is_sharded(p))
+    parse_split_operands(p, draft, values, arguments);
   for (int i = 0; i < values.count; i++)
     if (!written_types_agree(arguments->items[i].type, values.items[i].type))
-      UNSUPPORTED(p, draft->at,
-                  "%s splits its operands among devices, which is not supported: export the "
-                  "program for one device, or export the function that each device runs",
-                  draft->syntax->name);
+      UNSUPPORTED(
+          p, draft->at,
+          "%s splits its operands among devices, which only the JAX plugin can do: export the "
+          "program for one device, or export the function that each device runs",
+          draft->syntax->name);
   draft->yields = parse_block(p, arguments, values).yields;
 }
 

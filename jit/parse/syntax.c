@@ -1,5 +1,7 @@
 /* The name of every op that a text may have, and the ops that leave nothing behind: those of tuples
  * and tokens, casts, annotations, and wrappers around a region. */
+#include <pthread.h>
+
 #include "base/numbers.h"
 #include "jit/parse/parser.h"
 
@@ -106,26 +108,34 @@ static const op_syntax other_ops[] = {
     {"tensor.cast", FORWARDING, .finish = finish_identity, .pretty = parse_pretty_cast},
     {"sdy.data_flow_edge", ANNOTATION, .finish = finish_identity},
     {"sdy.propagation_barrier", ANNOTATION, .finish = finish_identity},
-    {"sdy.reshard", ANNOTATION, .finish = finish_identity},
-    {"sdy.sharding_constraint", ANNOTATION, .finish = finish_identity},
+    {"sdy.reshard", ANNOTATION, .finish = finish_constraint},
+    {"sdy.sharding_constraint", ANNOTATION, .finish = finish_constraint},
     {"sdy.sharding_group", ANNOTATION, .finish = finish_sharding_group},
     {"stablehlo.async_done", FORWARDING, .finish = finish_identity},
 
-    {"sdy.manual_computation", ANNOTATION, .finish = finish_inlined, .inlines_region = true},
+    {"sdy.manual_computation", ANNOTATION, .finish = finish_manual, .inlines_region = true},
     {"sdy.named_computation", ANNOTATION, .finish = finish_inlined, .inlines_region = true},
     {"stablehlo.async_start", ANNOTATION, .finish = finish_inlined, .inlines_region = true},
 };
 
-static void register_ops(parser *p, const op_syntax *syntaxes, size_t count) {
-  for (size_t i = 0; i < count; i++) {
-    span name = {syntaxes[i].name, strlen(syntaxes[i].name)};
-    parse_symbol(p, &p->ops, name)->syntax = &syntaxes[i];
-  }
+/* A hash table of them all. It is made once, since most programs are far shorter than the lists. */
+static const op_syntax *by_name[1024];
+_Static_assert(COUNT_OF(plain_ops) + COUNT_OF(other_ops) < COUNT_OF(by_name) / 2, "it has room");
+
+static const op_syntax **slot_of(span name) {
+  size_t at = hash_bytes(name.text, name.length) % COUNT_OF(by_name);
+  while (by_name[at] && !span_is(name, by_name[at]->name)) at = (at + 1) % COUNT_OF(by_name);
+  return &by_name[at];
 }
 
-void parse_register_ops(parser *p) {
-  register_ops(p, plain_ops, COUNT_OF(plain_ops));
-  register_ops(p, other_ops, COUNT_OF(other_ops));
+static void register_ops(const op_syntax *syntaxes, size_t count) {
+  for (const op_syntax *s = syntaxes; s < syntaxes + count; s++)
+    *slot_of((span){s->name, strlen(s->name)}) = s;
+}
+
+static void register_all_ops(void) {
+  register_ops(plain_ops, COUNT_OF(plain_ops));
+  register_ops(other_ops, COUNT_OF(other_ops));
 }
 
 static const char *advice_for(span name) {
@@ -142,7 +152,9 @@ static const char *advice_for(span name) {
 const op_syntax *parse_op_name(parser *p) {
   const char *at = p->cursor;
   span name = scan_key(p, "an op");
-  const op_syntax *syntax = parse_symbol(p, &p->ops, name)->syntax;
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, register_all_ops);
+  const op_syntax *syntax = *slot_of(name);
   if (syntax) return syntax;
   if (!memchr(name.text, '.', name.length))
     INVALID(p, at, "expected an op, found '%.*s'", SPAN_ARGS(name));

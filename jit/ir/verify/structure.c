@@ -76,6 +76,23 @@ static void verify_region(verifier *v, position at, ir_region *region) {
   }
 }
 
+/* Donors mostly come in the order of their results, so each search starts where the last ended. */
+static void pair_donors(ir_function *function, bool *taken) {
+  const ir_region *body = &function->body;
+  for (int i = 0, next = 0; i < body->num_arguments; i++) {
+    if (function->aliases[i] != IR_ANY_RESULT) continue;
+    function->aliases[i] = -1;
+    for (int tries = 0; tries < body->num_yields && function->aliases[i] < 0; tries++) {
+      int result = next;
+      next = (next + 1) % body->num_yields;
+      if (taken[result] || !type_equal(body->arguments[i].type, body->yields[result]->type))
+        continue;
+      taken[result] = true;
+      function->aliases[i] = result;
+    }
+  }
+}
+
 /* An alias is only a wish. One that no buffer could grant is dropped. */
 static void verify_aliases(verifier *v, ir_function *function) {
   const ir_region *body = &function->body;
@@ -92,6 +109,7 @@ static void verify_aliases(verifier *v, ir_function *function) {
     else
       taken[result] = true;
   }
+  pair_donors(function, taken);
 }
 
 static void verify_function(verifier *v, ir_function *function, int depth) {

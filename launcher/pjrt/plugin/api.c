@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "jit/bytecode/bytecode.h"
 #include "launcher/pjrt/pjrt.h"
 #include "launcher/pjrt/plugin/layouts.h"
 #include "launcher/pjrt/plugin/objects.h"
@@ -42,10 +43,11 @@ ANSWER(Error_GetCode, args->code = args->error->code)
 ANSWER(Plugin_Initialize, args)
 
 /* The newest that kiln reads. A newer framework writes its programs for this one. */
-static const PJRT_NamedValue stablehlo_version = {NAMED("stablehlo_current_version"),
-                                                  PJRT_NamedValue_kInt64List,
-                                                  {.int64_array_value = (int64_t[]){1, 25, 0}},
-                                                  3};
+static const PJRT_NamedValue stablehlo_version = {
+    NAMED("stablehlo_current_version"),
+    PJRT_NamedValue_kInt64List,
+    {.int64_array_value = (int64_t[]){NEWEST_MAJOR, NEWEST_MINOR, 0}},
+    3};
 
 ANSWER(Plugin_Attributes, args->attributes = &stablehlo_version, args->num_attributes = 1)
 

@@ -1,0 +1,212 @@
+/* Chooses the tilings. An op keeps as many of its operands' cuts as fit together. */
+#include <string.h>
+
+#include "jit/partition/partitioner.h"
+
+const tiling **tilings_of(partitioner *pt, const instance *in, ir_value *const *values, int count) {
+  const tiling **tilings = NEW_ARRAY(pt->scratch, const tiling *, count);
+  for (int i = 0; i < count; i++) tilings[i] = in->tilings[values[i]->id];
+  return tilings;
+}
+
+/* One op */
+
+typedef struct choice {
+  op_factors factors;
+  const cut *cuts[MAX_FACTORS];
+} choice;
+
+/* `index` counts the operands and then the results. */
+static kiln_type type_at(const ir_op *op, int index) {
+  return index < op->num_operands ? op->operands[index]->type
+                                  : op->results[index - op->num_operands].type;
+}
+
+static bool divides(const op_factors *f, int factor, const cut *c) {
+  const ir_op *op = f->op;
+  int first = f->kinds[factor] == FACTOR_MIXED ? op->num_operands : 0;
+  for (int i = first; i < op->num_operands + op->num_results; i++)
+    for (int d = 0; d < type_at(op, i).rank; d++)
+      if (f->of[i][d] == factor && type_at(op, i).dims[d] % c->count) return false;
+  return true;
+}
+
+static void offer(choice *ch, int factor, const cut *c) {
+  if (ch->cuts[factor]) return;
+  for (int other = 0; other < ch->factors.count; other++)
+    if (ch->cuts[other] && !cuts_cross(ch->cuts[other], c)) return;
+  if (divides(&ch->factors, factor, c)) ch->cuts[factor] = c;
+}
+
+/* Cuts that cost nothing come first, and among those the earlier operand's. */
+static void choose_cuts(choice *ch, const tiling *const *operands) {
+  const op_factors *f = &ch->factors;
+  for (factor_kind kind = FACTOR_FREE; kind <= FACTOR_MIXED; kind++)
+    for (int i = 0; i < f->op->num_operands; i++)
+      for (int d = 0; d < f->op->operands[i]->type.rank; d++) {
+        int factor = f->of[i][d];
+        if (operands[i]->cuts[d] && factor != NO_FACTOR && f->kinds[factor] == kind)
+          offer(ch, factor, operands[i]->cuts[d]);
+      }
+}
+
+static const tiling *tiling_at(partitioner *pt, const choice *ch, int index, bool is_afterwards) {
+  tiling t = {0};
+  for (int d = 0; d < type_at(ch->factors.op, index).rank; d++) {
+    int factor = ch->factors.of[index][d];
+    if (factor != NO_FACTOR && (is_afterwards || ch->factors.kinds[factor] != FACTOR_MIXED))
+      t.cuts[d] = ch->cuts[factor];
+  }
+  return tiling_keep(pt, &t);
+}
+
+/* JAX's `partitioned=True` asks for a call on each device, with the tiles that it has. */
+static bool takes_tiles(const ir_op *op) {
+  return op->code == OP_CUSTOM_CALL && !op->num_results &&
+         strcmp(op->custom_call.target, "kiln.partitioned_callback") == 0;
+}
+
+op_plan plan_op(partitioner *pt, const instance *in, const ir_op *op) {
+  op_plan plan = {.operands = tilings_of(pt, in, op->operands, op->num_operands),
+                  .results = all_whole(pt, op->num_results),
+                  .chosen = all_whole(pt, op->num_results)};
+  if (takes_tiles(op)) return plan;
+  const annotation *placed = op->code == OP_CUSTOM_CALL ? annotation_of(pt->annotations, op) : NULL;
+  if (placed) plan.placement = placed->sharding;
+  bool is_whole = true;
+  for (int i = 0; i < op->num_operands; i++) is_whole &= plan.operands[i] == pt->whole;
+  if (is_whole) return plan;
+
+  choice ch = {0};
+  find_factors(pt, in, op, &ch.factors);
+  choose_cuts(&ch, plan.operands);
+  for (int i = 0; i < op->num_operands; i++) plan.operands[i] = tiling_at(pt, &ch, i, false);
+  for (int i = 0; i < op->num_results; i++) {
+    plan.results[i] = tiling_at(pt, &ch, op->num_operands + i, false);
+    plan.chosen[i] = tiling_at(pt, &ch, op->num_operands + i, true);
+  }
+  for (int factor = 0; factor < ch.factors.count; factor++)
+    if (ch.cuts[factor] && ch.factors.kinds[factor] == FACTOR_FOLDED)
+      VEC_PUSH(pt->scratch, &plan.folded, ch.cuts[factor]);
+  plan.fold = ch.factors.fold;
+  return plan;
+}
+
+/* Regions and functions */
+
+static void choose_for(instance *in, const ir_value *values, const tiling **tilings, int count) {
+  for (int i = 0; i < count; i++) in->tilings[values[i].id] = tilings[i];
+}
+
+static void propagate_op(partitioner *pt, instance *in, const ir_op *op);
+
+/* Returns the tilings of what it yields. */
+static const tiling **propagate_region(partitioner *pt, instance *in, const ir_region *region,
+                                       const tiling **arguments) {
+  choose_for(in, region->arguments, arguments, region->num_arguments);
+  for (int i = 0; i < region->num_ops; i++) propagate_op(pt, in, region->ops[i]);
+  return tilings_of(pt, in, region->yields, region->num_yields);
+}
+
+/* Returns whether any of `into` has changed. */
+static bool merge_all(partitioner *pt, const tiling **into, const tiling **more, int count) {
+  bool has_changed = false;
+  for (int i = 0; i < count; i++) {
+    const tiling *merged = tiling_merge(pt, into[i], more[i]);
+    has_changed |= merged != into[i];
+    into[i] = merged;
+  }
+  return has_changed;
+}
+
+/* What a loop carries only ever gains cuts, also from one visit to the next. So the rounds of
+ * nested loops add up rather than multiply. */
+static const tiling **propagate_loop(partitioner *pt, instance *in, const ir_op *op) {
+  const ir_region *body = &op->regions[1];
+  const tiling **carried = tilings_of(pt, in, op->operands, op->num_operands);
+  for (int i = 0; i < op->num_results; i++) {
+    const tiling *earlier = in->tilings[op->results[i].id];
+    if (earlier) carried[i] = tiling_merge(pt, earlier, carried[i]);
+  }
+  while (merge_all(pt, carried, propagate_region(pt, in, body, carried), op->num_results)) continue;
+  propagate_region(pt, in, &op->regions[0], carried);
+  return carried;
+}
+
+static const tiling **propagate_branches(partitioner *pt, instance *in, const ir_op *op) {
+  const tiling **results = all_whole(pt, op->num_results);
+  for (int r = 0; r < op->num_regions; r++)
+    merge_all(pt, results, propagate_region(pt, in, &op->regions[r], NULL), op->num_results);
+  return results;
+}
+
+static const tiling **propagate_call(partitioner *pt, const instance *in, const ir_op *op) {
+  const ir_region *body = &op->callee->body;
+  instance *callee =
+      instance_for(pt, op->callee, tilings_of(pt, in, op->operands, op->num_operands));
+  return tilings_of(pt, callee, body->yields, body->num_yields);
+}
+
+const tiling *tiling_within_join(partitioner *pt, const instance *in, const ir_op *join) {
+  const sharding *s = annotation_of(pt->annotations, join)->sharding;
+  tiling t = *in->tilings[join->operands[0]->id];
+  for (int d = 0; d < KILN_MAX_RANK; d++)
+    if (t.cuts[d] && (s->tiling.cuts[d] || !tiling_admits(&s->tiling, t.cuts[d]))) t.cuts[d] = NULL;
+  return tiling_keep(pt, &t);
+}
+
+static const tiling *propagate_mark(partitioner *pt, const instance *in, const ir_op *op,
+                                    const annotation *mark) {
+  kiln_type type = op->results->type;
+  ir_set_origin(pt->builder, op);
+  if (mark->role == ROLE_CONSTRAINT)
+    return tiling_constrain(pt, in->tilings[op->operands[0]->id], mark->sharding, type);
+  if (mark->role == ROLE_SPLIT) return pt->whole;
+  return tiling_merge(pt, tiling_exact(pt, mark->sharding, type), tiling_within_join(pt, in, op));
+}
+
+static const tiling **propagate_results(partitioner *pt, instance *in, const ir_op *op) {
+  switch (op->code) {
+  case OP_CALL: return propagate_call(pt, in, op);
+  case OP_CASE:
+  case OP_IF: return propagate_branches(pt, in, op);
+  case OP_OPTIMIZATION_BARRIER: return tilings_of(pt, in, op->operands, op->num_operands);
+  case OP_WHILE: return propagate_loop(pt, in, op);
+  default: break;
+  }
+  for (const ir_region *r = op->regions; r < op->regions + op->num_regions; r++)
+    propagate_region(pt, in, r, all_whole(pt, r->num_arguments));
+  return plan_op(pt, in, op).chosen;
+}
+
+static void propagate_op(partitioner *pt, instance *in, const ir_op *op) {
+  const annotation *mark = mark_of(pt, op);
+  if (mark)
+    in->tilings[op->results->id] = propagate_mark(pt, in, op, mark);
+  else
+    choose_for(in, op->results, propagate_results(pt, in, op), op->num_results);
+  for (int i = 0; i < op->num_results; i++) in->makers[op->results[i].id] = op;
+}
+
+static size_t size_of_arguments(const instance *in) {
+  return in->function->body.num_arguments * sizeof *in->arguments;
+}
+
+static bool is_same_instance(const void *entry, const void *key) {
+  const instance *a = entry, *b = key;
+  return a->function == b->function &&
+         memcmp(a->arguments, b->arguments, size_of_arguments(a)) == 0;
+}
+
+instance *instance_for(partitioner *pt, const ir_function *function, const tiling **arguments) {
+  instance wanted = {.function = function, .arguments = arguments};
+  uint64_t hash = hash_mix(hash_bytes(arguments, size_of_arguments(&wanted)), (uintptr_t)function);
+  instance *in = table_find(&pt->instances, hash, is_same_instance, &wanted);
+  if (in) return in;
+  in = COPY_ARRAY(pt->scratch, instance, &wanted, 1);
+  in->tilings = NEW_ARRAY(pt->scratch, const tiling *, function->num_values);
+  in->makers = NEW_ARRAY(pt->scratch, const ir_op *, function->num_values);
+  table_add(pt->scratch, &pt->instances, hash, in);
+  propagate_region(pt, in, &function->body, arguments);
+  return in;
+}
