@@ -32,6 +32,7 @@ TEST(stray_accesses) {
   assert_faults("no live allocation", "st.global.b8 [%rd9], 0;");
   assert_faults("read-only", "st.const.b8 [table], 0;", .declarations = ".const .b8 table[1];");
   assert_faults("local memory", ".local .b32 word; red.local.add.u32 [word], 1;");
+  assert_faults("past the table", "table: .branchtargets end; brx.idx 1, table; end:");
   assert_faults("a trap", "trap;");
 }
 

@@ -22,6 +22,13 @@ TEST(lanes_part_and_meet_again) {
                .threads = 70);
 }
 
+TEST(lanes_switch_by_a_table) {
+  assert_words(i % 3 == 1 ? 7 : 5,
+               "rem.u32 %r3, %r0, 3; mov.u32 %r2, 5; table: .branchtargets done, other, done;"
+               "brx.idx %r3, table; other: mov.u32 %r2, 7; done:" RESULT,
+               .threads = 8);
+}
+
 TEST(shuffles_keep_to_their_segments) {
   assert_words(i % 32 < 29 ? i + 3 : i, "shfl.sync.down.b32 %r2, %r0, 3, 31, -1;" RESULT,
                .threads = 64);
@@ -135,6 +142,7 @@ TEST(grids_and_blocks_have_three_axes) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(lanes_part_and_meet_again),
+      cmocka_unit_test(lanes_switch_by_a_table),
       cmocka_unit_test(shuffles_keep_to_their_segments),
       cmocka_unit_test(votes_count_the_lanes_that_are_there),
       cmocka_unit_test(barriers_order_shared_memory),

@@ -74,7 +74,7 @@ enum {
   HINT = 1 << 12,    /* scopes and .aligned, which change nothing here */
 };
 
-typedef enum flow { STRAIGHT, BRANCH, EXIT, WARP_SYNC, BLOCK_SYNC } flow;
+typedef enum flow { STRAIGHT, BRANCH, SWITCH, EXIT, WARP_SYNC, BLOCK_SYNC } flow;
 
 struct warp;
 struct instruction;

@@ -97,6 +97,7 @@ static void trap(warp *w, const instruction *in, lane_set lanes) {
 const form control_forms[] = {
     {"bra", "l", UNTYPED, .flow = BRANCH},
     {"bra.uni", "l", UNTYPED, .flow = BRANCH},
+    {"brx.idx", "ul", UNTYPED, .flow = SWITCH},
     {"ret", "", UNTYPED, .flow = BRANCH},
     {"exit", "", UNTYPED, .flow = EXIT},
     {"trap", "", UNTYPED, .run = trap},

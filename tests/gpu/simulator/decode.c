@@ -303,6 +303,22 @@ static void excuse_first_guess(const reader *r, const instruction *swap) {
   }
 }
 
+static void add_jump(reader *r, uint32_t target) {
+  static const form jump = {"bra", .flow = BRANCH};
+  VEC_PUSH(r->arena, &r->code->instructions,
+           (instruction){&jump, .offset = target, .line = r->line, .text = ""});
+}
+
+/* A switch's table becomes a jump to each target, behind one jump over them all. */
+static void read_branch_targets(reader *r) {
+  uint32_t end = ptx_new_label(r, (word){0});
+  add_jump(r, end);
+  do add_jump(r, label_named(r, ptx_word(r)));
+  while (ptx_accept(r, ","));
+  ptx_expect(r, ";");
+  ptx_place_label(r, end);
+}
+
 void ptx_decode(reader *r) {
   draft d = {.in = {.line = r->line, .text = r->at}};
   instruction *in = &d.in;
@@ -315,6 +331,7 @@ void ptx_decode(reader *r) {
   d.opcode = ptx_word(r);
   if (!in->guard && ptx_accept(r, ":")) {
     ptx_place_label(r, label_named(r, d.opcode));
+    if (ptx_accept(r, ".branchtargets")) read_branch_targets(r);
     return;
   }
   in->form = read_opcode(r, &d);
@@ -338,7 +355,7 @@ void ptx_link(reader *r) {
   sim_code *code = r->code;
   for (size_t i = 0; i < code->instructions.count; i++) {
     instruction *in = &code->instructions.items[i];
-    if (in->form->flow != BRANCH) continue;
+    if (in->form->flow != BRANCH && in->form->flow != SWITCH) continue;
     const label *target = &r->labels.items[in->offset];
     if (target->position < 0) ptx_refuse(r, "%.*s is not defined", WORD_ARGS(target->name));
     in->offset = target->position;

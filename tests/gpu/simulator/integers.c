@@ -92,8 +92,8 @@ void ptx_pack(warp *w, const instruction *in, lane_set lanes) {
   int width = width_of(in->type) / in->num_sources;
   FOR_LANES(lane, lanes) {
     uint64_t whole = 0;
-    for (int i = 0; i < in->num_sources; i++)
-      whole |= (w->registers[in->sources[i]][lane] & ones(width)) << i * width;
+    for (int i = in->num_sources; i-- > 0;)
+      whole = whole << (width & 63) | (w->registers[in->sources[i]][lane] & ones(width));
     w->registers[in->results[0]][lane] = whole;
   }
 }

@@ -60,6 +60,29 @@ static void execute(warp *w, const instruction *in, lane_set lanes) {
   if (direction) fesetround(FE_TONEAREST);
 }
 
+static void send_by_table(warp *w, const instruction *in, lane_set lanes) {
+  int64_t first = in->offset + 1;
+  int64_t end = w->machine->kernel->code->instructions.items[in->offset].offset;
+  FOR_LANES(lane, lanes) {
+    int64_t entry = first + (uint32_t)w->registers[in->sources[0]][lane];
+    if (entry >= end) ptx_fault(w, in, lane, "the index is past the table of targets");
+    w->next[lane] = (uint32_t)entry;
+  }
+}
+
+/* Takes lanes out of their group, at an instruction that is not straight. */
+static void divert(warp *w, const instruction *in, lane_set lanes, uint32_t position) {
+  if (in->form->flow == BRANCH) {
+    send(w, lanes, (uint32_t)in->offset);
+  } else if (in->form->flow == SWITCH) {
+    send_by_table(w, in, lanes);
+  } else {
+    send(w, lanes, position);
+    w->running &= ~lanes;
+    if (in->form->flow != EXIT) w->waiting |= lanes;
+  }
+}
+
 /* Runs the hindmost lanes until they part, wait, exit or catch up with others. */
 static void run_lanes(warp *w) {
   const instruction *code = w->machine->kernel->code->instructions.items;
@@ -76,9 +99,7 @@ static void run_lanes(warp *w) {
     } else if (kind == BRANCH && lanes == group) {
       position = (uint32_t)in->offset;
     } else {
-      send(w, lanes, kind == BRANCH ? (uint32_t)in->offset : position - 1);
-      if (kind != BRANCH) w->running &= ~lanes;
-      if (kind == WARP_SYNC || kind == BLOCK_SYNC) w->waiting |= lanes;
+      divert(w, in, lanes, position - 1);
       group &= ~lanes;
       break;
     }
