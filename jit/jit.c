@@ -3,13 +3,14 @@
  *   StableHLO -expand-> core graph -fuse-> stored nodes -assign_buffers-> -lower_graph-> stages
  *             -merge_stages-> -group_into_kernels-> kernels -make_plan-> plan
  *
- * and then, for each distinct kernel, emit_cpu_kernel. */
+ * and then, for each distinct kernel, emit_cpu_kernel. A GPU has its own grouping and emitter. */
 #include "jit/jit.h"
 
 #include <stdlib.h>
 
 #include "base/float_mode.h"
 #include "jit/codegen/cpu/cpu.h"
+#include "jit/codegen/gpu/gpu.h"
 #include "jit/llvm/targets.h"
 #include "jit/passes/expand/expand.h"
 #include "jit/passes/fuse.h"
@@ -35,13 +36,17 @@ static kiln_status lower(void *state, kiln_error *err) {
   graph_init(&g, &out->arena);
   g.keeps_constants = job->request->keeps_constants;
   g.converts_f16 = target_converts_f16(out->target);
+  g.keeps_folds_whole = target_is_gpu(out->target);
   TRY(expand_entry(&g, job->request->entry, err));
   fuse(&g);
   buffer_set buffers = {.arena = &out->arena};
   assign_buffers(&g, job->request->donations, &buffers);
   block tasks = lower_graph(&g, &buffers, &out->exprs);
   merge_stages(&out->exprs, &buffers, &tasks);
-  tasks = group_into_kernels(&out->exprs, out->target, &tasks);
+  if (target_is_gpu(out->target))
+    TRY(group_for_gpu(&out->exprs, &buffers, &tasks, err));
+  else
+    tasks = group_into_kernels(&out->exprs, out->target, &tasks);
   digest setting = digest_of(out->target, sizeof *out->target);
   setting.low ^= out->flushes_subnormals;
   return make_plan(&out->arena, &buffers, &tasks, setting, &job->text, &out->planned, err);
@@ -116,8 +121,11 @@ static kiln_status emit(void *state, kiln_error *err) {
   output_job *job = state;
   const planned *p = &job->lowered->planned;
   expr_pool exprs = {.arena = &job->arena, .parent = &job->lowered->exprs};
-  emit_cpu_kernel(&job->unit, &exprs, p->kernels[job->kernel],
-                  kernel_symbol_of(p->plan.kernels[job->kernel]).text);
+  kernel_symbol name = kernel_symbol_of(p->plan.kernels[job->kernel]);
+  if (target_is_gpu(job->lowered->target))
+    emit_gpu_kernel(&job->unit, &exprs, p->kernels[job->kernel], name.text);
+  else
+    emit_cpu_kernel(&job->unit, &exprs, p->kernels[job->kernel], name.text);
   return KILN_OK;
 }
 
@@ -128,12 +136,17 @@ kiln_status jit_emit(const jit_lowered *lowered, size_t number, jit_format forma
   job.unit.flushes_subnormals = lowered->flushes_subnormals;
   kiln_status status = run_folding(lowered, &job.arena, emit, &job, err);
   arena_free(&job.arena);
-  const char *passes = cpu_kernel_passes(lowered->planned.kernels[number]);
+  const kernel *k = lowered->planned.kernels[number];
+  const char *passes = target_is_gpu(lowered->target) ? gpu_kernel_passes(k) : cpu_kernel_passes(k);
   if (status == KILN_OK) status = unit_finish(&job.unit, passes, format, out, err);
   unit_close(&job.unit);
   return status;
 }
 
+/* A region that is not one expression runs on one element at a time, which a GPU is no good at. */
 bool jit_has_gpu_form(const ir_op *op) {
+  bool is_control = op->code == OP_WHILE || op->code == OP_IF || op->code == OP_CASE;
+  for (int r = 0; r < op->num_regions && !is_control; r++)
+    if (!region_is_expression(&op->regions[r])) return false;
   return op_class_of(op->code) != CLASS_EXTERN;
 }

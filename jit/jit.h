@@ -24,7 +24,8 @@ typedef struct jit_lowered jit_lowered;
 typedef enum jit_format { JIT_OBJECT, JIT_LLVM_IR, JIT_ASSEMBLY } jit_format;
 
 /* Whether a GPU does the op's own work; the ops in its regions and its callee answer for
- * themselves. A program with other ops still lowers for a GPU, and those become extern steps. */
+ * themselves. A program with other ops still lowers for a GPU, with those as extern steps or slow
+ * loops. */
 bool jit_has_gpu_form(const ir_op *op);
 
 /* The result borrows the request's module and target. */

@@ -34,6 +34,7 @@ void emitter_start(emitter *em, llvm_unit *unit, expr_pool *exprs, LLVMValueRef 
                   .builder = unit->builder,
                   .exprs = exprs,
                   .function = function,
+                  .load = emit_load,
                   .index_type = value_type(unit, KILN_I64, 1),
                   .pointer_type = LLVMPointerTypeInContext(unit->context, 0)};
   LLVMBasicBlockRef entry = new_block(em);

@@ -52,6 +52,7 @@ typedef struct emitter {
   const LLVMValueRef *formals;
   lane_state lanes;
   expr_map values, pointers;
+  value (*load)(struct emitter *em, expr load); /* emit_load, unless a back end has its own */
 } emitter;
 
 /* control.c */

@@ -102,7 +102,7 @@ static LLVMValueRef integer_like(const emitter *em, LLVMValueRef like, kiln_dtyp
 static value first_lane(emitter *em, int64_t variable, kiln_dtype dtype) {
   value v = em->variables[variable];
   build_at(em, v.level);
-  v.llvm = LLVMBuildTruncOrBitCast(em->builder, v.llvm, value_type(em->unit, dtype, 1), "");
+  v.llvm = LLVMBuildIntCast2(em->builder, v.llvm, value_type(em->unit, dtype, 1), true, "");
   return v;
 }
 
@@ -176,7 +176,7 @@ static value emit(emitter *em, expr e) {
   case EXPR_SUM:
   case EXPR_QUOTIENT:
   case EXPR_REMAINDER: return emit_index(em, e, KILN_I64);
-  case EXPR_LOAD: return emit_load(em, e);
+  case EXPR_LOAD: return em->load(em, e);
   case EXPR_APPLY:
   case EXPR_MULTIPLY_ADD: break;
   }

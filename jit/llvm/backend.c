@@ -60,7 +60,7 @@ kiln_status machine_borrow(const target *t, machine **out, kiln_error *err) {
   m->handle = LLVMCreateTargetMachine(backend, t->triple, t->cpu, t->features, LLVMCodeGenLevelLess,
                                       LLVMRelocPIC, LLVMCodeModelSmall);
   m->layout = LLVMCreateTargetDataLayout(m->handle);
-  LLVMSetTargetMachineAsmVerbosity(m->handle, true);
+  LLVMSetTargetMachineAsmVerbosity(m->handle, !target_is_gpu(t));
   *out = m;
   return KILN_OK;
 }

@@ -100,7 +100,8 @@ static kiln_status compile(llvm_unit *unit, const machine *m, const char *passes
                            bytes *out, kiln_error *err) {
   if (passes) TRY(run_passes(unit, m, passes, err));
   if (format == JIT_LLVM_IR) return write_ir(unit, out, err);
-  return write_code(unit, m, format == JIT_OBJECT ? LLVMObjectFile : LLVMAssemblyFile, out, err);
+  bool is_binary = format == JIT_OBJECT && !target_is_gpu(unit->target);
+  return write_code(unit, m, is_binary ? LLVMObjectFile : LLVMAssemblyFile, out, err);
 }
 
 /* Without a handler, LLVM prints its diagnostics and exits on an error. */

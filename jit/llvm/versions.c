@@ -2,6 +2,8 @@
 
 #include <assert.h>
 #include <llvm/Config/llvm-config.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -38,4 +40,33 @@ LLVMValueRef build_intrinsic_call(LLVMBuilderRef builder, LLVMValueRef intrinsic
   LLVMSetInstrParamAlignment(call, position,
                              (unsigned)LLVMConstIntGetZExtValue(arguments[position]));
   return call;
+}
+
+/* From LLVM 21, the bound is an attribute. Before, it was an annotation of the module. */
+void mark_gpu_kernel(LLVMValueRef function, int threads) {
+  LLVMSetFunctionCallConv(function, LLVMPTXKernelCallConv);
+  if (LLVM_VERSION_MAJOR >= 21) {
+    char bound[16];
+    snprintf(bound, sizeof bound, "%d", threads);
+    LLVMAddTargetDependentFunctionAttr(function, "nvvm.maxntid", bound);
+    return;
+  }
+  LLVMModuleRef module = LLVMGetGlobalParent(function);
+  LLVMContextRef context = LLVMGetModuleContext(module);
+  LLVMMetadataRef parts[] = {
+      LLVMValueAsMetadata(function),
+      LLVMMDStringInContext2(context, "maxntidx", strlen("maxntidx")),
+      LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(context), (unsigned)threads, false))};
+  LLVMMetadataRef annotation = LLVMMDNodeInContext2(context, parts, COUNT_OF(parts));
+  LLVMAddNamedMetadataOperand(module, "nvvm.annotations", LLVMMetadataAsValue(context, annotation));
+}
+
+/* From LLVM 21, the intrinsic has another name, and takes the barrier's number. */
+void build_gpu_barrier(LLVMModuleRef module, LLVMBuilderRef builder) {
+  bool is_numbered = LLVM_VERSION_MAJOR >= 21;
+  const char *name = is_numbered ? "llvm.nvvm.barrier.cta.sync.aligned.all" : "llvm.nvvm.barrier0";
+  LLVMValueRef intrinsic =
+      LLVMGetIntrinsicDeclaration(module, LLVMLookupIntrinsicID(name, strlen(name)), NULL, 0);
+  LLVMValueRef number = LLVMConstNull(LLVMInt32TypeInContext(LLVMGetModuleContext(module)));
+  build_intrinsic_call(builder, intrinsic, &number, is_numbered);
 }

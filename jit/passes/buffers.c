@@ -28,7 +28,7 @@ typedef struct assigner {
   const node *reader;
 } assigner;
 
-static buffer *add_buffer(buffer_set *set, kiln_dtype dtype, int64_t elements, plan_slot slot) {
+buffer *add_buffer(buffer_set *set, kiln_dtype dtype, int64_t elements, plan_slot slot) {
   buffer *b = NEW(set->arena, buffer);
   *b = (buffer){.id = (uint32_t)set->all.count, .dtype = dtype, .elements = elements, .slot = slot};
   VEC_PUSH(set->arena, &set->all, b);

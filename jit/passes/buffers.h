@@ -29,6 +29,7 @@ static inline size_t buffer_bytes(const buffer *b) {
   return (size_t)b->elements * kiln_dtype_size(b->dtype);
 }
 
+buffer *add_buffer(buffer_set *set, kiln_dtype dtype, int64_t elements, plan_slot slot);
 /* A constant of one element. Equal requests share one. */
 buffer *literal_buffer(buffer_set *set, kiln_dtype dtype, scalar value);
 

@@ -102,9 +102,10 @@ typedef struct graph {
   node **arguments;
   int num_arguments;
   uint32_t visits;
-  bool keeps_constants; /* see jit_request */
-  bool converts_f16;    /* the target has instructions for OP_CONVERT between f16 and f32 */
-  bool too_large;       /* some node has more elements than index arithmetic allows */
+  bool keeps_constants;   /* see jit_request */
+  bool converts_f16;      /* the target has instructions for OP_CONVERT between f16 and f32 */
+  bool keeps_folds_whole; /* the back end cuts long ones itself */
+  bool too_large;         /* some node has more elements than index arithmetic allows */
 } graph;
 
 typedef struct shape {

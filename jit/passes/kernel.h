@@ -5,22 +5,38 @@
 #include "base/target.h"
 #include "jit/passes/stage.h"
 
+/* On a GPU, an item is a block of threads. */
 typedef enum kernel_kind {
   /* Small stages, and loops and branches of them, as one item. */
   KERNEL_SERIAL,
   /* Stages that share their first `depth` variables. An item fixes all but the last of those, takes
-   * `rows` values of the last, and runs each stage over that much. */
+   * `rows` values of the last, and runs each stage over that much. On a GPU it takes `rows` values
+   * of them all, as if they were one. */
   KERNEL_ROWS,
   /* A contraction over the variables (batch..., m, n, k...), where `depth` counts the batch ones,
    * and perhaps a map over its results. An item takes `rows` of m and `columns` of n. */
   KERNEL_MATMUL,
+
+  /* The rest are only for GPUs. The first two are cut into items as KERNEL_ROWS is. */
+
+  /* One stage whose points may collide. Its value is an op that the memory does atomically. */
+  KERNEL_ATOMIC,
+  /* One stage, in which each point stores again and again while the guard holds. The variable after
+   * the stage's own counts those steps, of which there are fewer than `columns`. */
+  KERNEL_WALK,
+  /* The passes of an argsort of `rows` rows of `columns` keys, which have no tasks. */
+  KERNEL_SORT,
+  KERNEL_MERGE,
 } kernel_kind;
 
+/* A GPU's scratch is its shared memory, and each thread has the same values on a stack of its own.
+ */
 typedef enum residence {
   IN_MEMORY,  /* passed in, in the order of the kernel's buffers */
   IN_SCRATCH, /* private to the kernel, so it holds only what one item needs */
   IN_STACK,   /* private and small, and with luck in registers */
   MIRRORED,   /* passed in, but copied to the stack on entry, and back on exit if it is written */
+  STAGED,     /* the same, but copied to scratch */
 } residence;
 
 typedef struct kernel_buffer {
@@ -40,13 +56,21 @@ typedef struct kernel {
   int depth;
   int64_t rows, columns, items;
   int workers;
-  size_t scratch_bytes;
-  size_t size; /* in the units of op_cost: a measure of the time it takes to compile */
+  /* Only on a GPU, where it is at least 1: so many items share each fold, and each stores a result
+   * of its own. The variable after the stage's own says which. */
+  int64_t splits;
+  int64_t kept;         /* of each row that is sorted */
+  size_t scratch_bytes; /* that the plan must provide */
+  size_t size;          /* in the units of op_cost: a measure of the time it takes to compile */
   VEC(kernel_buffer) buffers;
 } kernel;
 
+static inline const stage *stage_at(const kernel *k, size_t i) {
+  return k->tasks.items[i]->stage;
+}
+
 static inline bool is_passed_in(const kernel_buffer *b) {
-  return b->residence == IN_MEMORY || b->residence == MIRRORED;
+  return b->residence == IN_MEMORY || b->residence == MIRRORED || b->residence == STAGED;
 }
 
 /* The position of `b` among the kernel's buffers, or their count. */
@@ -55,6 +79,13 @@ static inline size_t kernel_buffer_position(const kernel *k, const buffer *b) {
   while (i < k->buffers.count && k->buffers.items[i].buffer != b) i++;
   return i;
 }
+
+/* What a TASK_DOT asks of a library. */
+typedef struct library_dot {
+  buffer *description; /* a constant that holds a plan_dot */
+  buffer *matrices[3]; /* c, a and b */
+  int64_t origins[3];
+} library_dot;
 
 /* print.c */
 

@@ -1,4 +1,5 @@
 /* Turns each stored node into the stages or the task that computes it. */
+#include "base/numbers.h"
 #include "jit/passes/element.h"
 #include "jit/passes/fuse.h"
 #include "jit/passes/stage.h"
@@ -154,11 +155,40 @@ static void lower_move(const lowering *l, const node *yield) {
 
 static block lower_scope(lowering l, const scope *s);
 
+/* Whether `n` is a signed constant, and small enough that sums of two cannot wrap. */
+static bool is_modest_integer(const node *n, int64_t *out) {
+  kiln_dtype t = n->type.dtype;
+  if (n->kind != NODE_SPLAT || !dtype_is_signed(t)) return false;
+  int64_t bound = INT64_MAX >> (65 - dtype_bits(t));
+  *out = scalar_to_int(t, (scalar)n->value);
+  return *out >= -bound && *out <= bound;
+}
+
+/* The trips of a loop that counts up from a constant to a constant; otherwise 0. */
+static int64_t known_trips(const node *loop) {
+  const scope *body = loop->scopes[0];
+  const node *enters = loop->operands[0]->operands[0], *test = body->yields[0]->operands[0];
+  if (enters->kind != NODE_SPLAT || !enters->value || test->kind != NODE_MAP ||
+      test->op.code != OP_COMPARE || test->op.direction != CMP_LT)
+    return 0;
+  const node *next = test->operands[0];
+  if (next->kind != NODE_MAP || next->op.code != OP_ADD) return 0;
+  const node *counter = next->operands[0];
+  int64_t first, step, limit;
+  bool counts = counter->kind == NODE_CARRY && counter->scope == body &&
+                body->yields[counter->value]->operands[0] == next &&
+                is_modest_integer(loop->operands[counter->value]->operands[0], &first) &&
+                is_modest_integer(next->operands[1], &step) &&
+                is_modest_integer(test->operands[1], &limit);
+  return counts && step > 0 ? max64(1, ceil_div(limit - first, step)) : 0;
+}
+
 static void lower_control(const lowering *l, const node *n) {
   block *blocks = NEW_ARRAY(l->pool->arena, block, n->num_scopes);
   for (int i = 0; i < n->num_scopes; i++) blocks[i] = lower_scope(*l, n->scopes[i]);
   add_task(l, (task){.kind = n->kind == NODE_LOOP ? TASK_LOOP : TASK_BRANCH,
                      .input = n->operands[0]->buffer,
+                     .length = n->kind == NODE_LOOP ? known_trips(n) : 0,
                      .num_blocks = n->num_scopes,
                      .blocks = blocks});
 }

@@ -18,6 +18,11 @@ typedef struct place {
   int64_t element;
 } place;
 
+typedef struct dot_step {
+  size_t step;
+  const buffer *description;
+} dot_step;
+
 typedef struct planner {
   arena *arena;
   digest setting;
@@ -28,6 +33,7 @@ typedef struct planner {
   table by_hash;
   VEC(tenancy) tenants;
   VEC(buffer *) constants;
+  VEC(dot_step) dots;
   size_t *numbers; /* by buffer id: its place among the tenants or the constants, from 1 */
   size_t scratch_bytes;
 } planner;
@@ -126,7 +132,8 @@ static void keep_through_loop(planner *p, size_t loop) {
 static void plan_tasks(planner *p, const block *tasks);
 
 static void plan_control(planner *p, const task *t) {
-  size_t step = add_step(p, (plan_step){.kind = t->kind == TASK_LOOP ? STEP_LOOP : STEP_BRANCH});
+  size_t step = add_step(
+      p, (plan_step){.kind = t->kind == TASK_LOOP ? STEP_LOOP : STEP_BRANCH, .items = t->length});
   add_slot(p, t->input, 0);
   if (t->kind == TASK_LOOP) {
     plan_tasks(p, &t->blocks[0]);
@@ -137,6 +144,15 @@ static void plan_control(planner *p, const task *t) {
     plan_tasks(p, &t->blocks[b]);
     close_step(p, arm);
   }
+  close_step(p, step);
+}
+
+static void plan_library_dot(planner *p, const task *t) {
+  size_t step = add_step(p, (plan_step){.kind = STEP_DOT});
+  VEC_PUSH(p->arena, &p->constants, t->dot->description);
+  VEC_PUSH(p->arena, &p->dots, (dot_step){step, t->dot->description});
+  for (int i = 0; i < 3; i++) add_slot(p, t->dot->matrices[i], t->dot->origins[i]);
+  plan_tasks(p, &t->blocks[0]);
   close_step(p, step);
 }
 
@@ -154,6 +170,8 @@ static void plan_tasks(planner *p, const block *tasks) {
     const task *t = tasks->items[i];
     if (t->kernel) {
       plan_kernel(p, t->kernel);
+    } else if (t->dot) {
+      plan_library_dot(p, t);
     } else if (t->blocks) {
       plan_control(p, t);
     } else {
@@ -220,6 +238,8 @@ kiln_status make_plan(arena *a, const buffer_set *buffers, const block *tasks, d
                            &out->plan.temporary_bytes))
     return FAIL(err, KILN_UNSUPPORTED, "the program needs more than 64 TiB of temporaries");
   lay_out_constants(&p, &out->plan);
+  for (size_t i = 0; i < p.dots.count; i++)
+    p.steps.items[p.dots.items[i].step].size = p.dots.items[i].description->slot.offset;
   for (size_t i = 0; i < p.slots.count; i++) {
     const buffer *b = p.slots.items[i].buffer;
     slots[i] = b->slot;

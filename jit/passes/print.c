@@ -152,10 +152,15 @@ static void print_tasks(const printer *p, const block *tasks, int indent) {
 }
 
 void print_kernel(arena *a, const kernel *k, bytes *out) {
-  static const char *const kinds[] = {"serial", "rows", "matmul"};
-  static const char *const residences[] = {"", " scratch", " stack", " mirrored"};
-  bytes_printf(out, "%s, depth %d, tile %" PRId64 " x %" PRId64 "\n", kinds[k->kind], k->depth,
-               k->rows, k->columns);
+  static const char *const kinds[] = {"serial", "rows", "matmul", "atomic",
+                                      "walk",   "sort", "merge"};
+  static const char *const residences[] = {"", " scratch", " stack", " mirrored", " staged"};
+  bytes_printf(out, "%s, depth %d, tile %" PRId64 " x %" PRId64, kinds[k->kind], k->depth, k->rows,
+               k->columns);
+  if (k->splits) bytes_printf(out, ", %d threads", k->workers);
+  if (k->splits > 1) bytes_printf(out, ", %" PRId64 " splits", k->splits);
+  if (k->kept) bytes_printf(out, ", keeps %" PRId64, k->kept);
+  bytes_printf(out, "\n");
   for (size_t i = 0; i < k->buffers.count; i++) {
     const kernel_buffer *b = &k->buffers.items[i];
     bytes_printf(out, "  b%zu: %s[%" PRId64 "]%s\n", i, kiln_dtype_name(b->buffer->dtype),
@@ -165,7 +170,7 @@ void print_kernel(arena *a, const kernel *k, bytes *out) {
 }
 
 static void print_slot(plan_slot slot, bytes *out) {
-  static const char *const spaces[] = {"arg", "result", "const", "temp"};
+  static const char *const spaces[] = {"arg", "result", "const", "temp", "cancel"};
   bool is_numbered = slot.space == SPACE_ARGUMENT || slot.space == SPACE_RESULT;
   bytes_printf(out, " %s", spaces[slot.space]);
   if (is_numbered) bytes_printf(out, "%u", slot.index);
@@ -173,16 +178,18 @@ static void print_slot(plan_slot slot, bytes *out) {
 }
 
 static void print_steps(const plan *p, size_t first, size_t end, int indent, bytes *out) {
-  static const char *const kinds[] = {"kernel", "routine", "copy",  "block",
-                                      "loop",   "branch",  "extern"};
+  static const char *const kinds[] = {"kernel", "routine", "copy",   "block",
+                                      "loop",   "branch",  "extern", "dot"};
   for (size_t i = first; i < end; i += 1 + p->steps[i].nested) {
     const plan_step *step = &p->steps[i];
     bytes_printf(out, "%*s%s", indent, "", kinds[step->kind]);
     if (step->kind == STEP_EXTERN) bytes_printf(out, " %u", step->callee);
-    if (step->items)
+    if (step->items && step->kind != STEP_LOOP)
       bytes_printf(out, " %u (items %" PRId64 ", workers %u)", step->callee, step->items,
                    step->workers);
     for (size_t s = 0; s < step->num_slots; s++) print_slot(p->slots[step->first_slot + s], out);
+    if (step->items && step->kind == STEP_LOOP)
+      bytes_printf(out, " (%" PRId64 " trips)", step->items);
     bytes_printf(out, "\n");
     print_steps(p, i + 1, i + 1 + step->nested, indent + 2, out);
   }

@@ -37,9 +37,10 @@ typedef enum task_kind {
   TASK_EXTERN,
   TASK_LOOP,
   TASK_BRANCH,
-  /* A back end turns all stages into these two. */
+  /* A back end turns all stages into these. */
   TASK_COPY,
   TASK_KERNEL,
+  TASK_DOT,
 } task_kind;
 
 typedef VEC(struct task *) block;
@@ -48,10 +49,11 @@ typedef struct task {
   task_kind kind;
   stage *stage;
   struct kernel *kernel;
+  const struct library_dot *dot;
   buffer *input;  /* an argsort's keys, a copy's source, a loop's condition, a branch's index */
   buffer *result; /* of an argsort or a copy */
-  int64_t length; /* of an argsort's rows */
-  int num_blocks; /* a loop's body, a branch's arms */
+  int64_t length; /* of an argsort's rows; a loop's trips, or 0 if they are not known */
+  int num_blocks; /* a loop's body, a branch's arms, the kernels that can stand in for a dot */
   block *blocks;
   const node *call; /* an extern, whose operands and results have their buffers */
 } task;

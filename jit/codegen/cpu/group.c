@@ -1,11 +1,11 @@
 /* Groups consecutive tasks into kernels. A task joins the kernel before it if it can, and
  * otherwise starts one of the kind that suits it. */
-#include "base/hash.h"
 #include "base/numbers.h"
 #include "jit/codegen/cpu/cpu.h"
 #include "jit/codegen/cpu/matmul.h"
 #include "jit/codegen/cpu/rows.h"
 #include "jit/codegen/cpu/schedule.h"
+#include "jit/codegen/grouping.h"
 
 enum {
   CYCLES_PER_WORKER = 4000, /* about what it costs to bring in another thread, and its data */
@@ -19,7 +19,6 @@ enum {
 typedef struct weight {
   double cycles; /* of its slowest stage */
   size_t size;
-  uint64_t form;
   bool needs_executor;
 } weight;
 
@@ -28,25 +27,22 @@ typedef struct grouper {
   const target *target;
   block done;
   kernel *open;
-  double cycles;       /* of the open kernel */
-  VEC(uint64_t) forms; /* of the open kernel's tasks, after those that began earlier runs */
-  size_t num_beginnings;
+  double cycles; /* of the open kernel */
+  run_history runs;
 } grouper;
 
 static weight weigh(const grouper *g, const task *t) {
-  weight w = {.form = t->kind, .needs_executor = t->kind == TASK_ARGSORT || t->kind == TASK_EXTERN};
+  weight w = {.needs_executor = t->kind == TASK_ARGSORT || t->kind == TASK_EXTERN};
   if (t->stage) {
     const stage *s = t->stage;
     w.cycles = choose_schedule(s, s->extents, g->target).cycles;
     w.size = s->size;
-    for (int i = 0; i < s->num_outputs; i++)
-      w.form = hash_mix(hash_mix(w.form, s->outputs[i].value->form), s->outputs[i].index->form);
   }
   for (int b = 0; b < t->num_blocks; b++)
     for (size_t i = 0; i < t->blocks[b].count; i++) {
       weight inner = weigh(g, t->blocks[b].items[i]);
       w = (weight){w.cycles > inner.cycles ? w.cycles : inner.cycles, w.size + inner.size,
-                   hash_mix(w.form, inner.form), w.needs_executor || inner.needs_executor};
+                   w.needs_executor || inner.needs_executor};
     }
   return w;
 }
@@ -57,32 +53,6 @@ static bool is_small(double cycles) {
 
 static void add_task(grouper *g, task t) {
   VEC_PUSH(g->exprs->arena, &g->done, COPY_ARRAY(g->exprs->arena, task, &t, 1));
-}
-
-static void note_buffer(void *state, access a) {
-  grouper *g = state;
-  kernel *k = g->open;
-  size_t position = kernel_buffer_position(k, a.buffer);
-  if (position == k->buffers.count)
-    VEC_PUSH(g->exprs->arena, &k->buffers, (kernel_buffer){.buffer = a.buffer});
-  k->buffers.items[position].accesses++;
-  k->buffers.items[position].is_written |= a.is_write;
-}
-
-/* Whether a guard is needed depends on where the buffer really begins, so those keep their place.
- */
-static void lower_origin(void *state, access a) {
-  kernel *k = state;
-  kernel_buffer *b = &k->buffers.items[kernel_buffer_position(k, a.buffer)];
-  b->origin = a.index && !a.is_guarded ? min64(b->origin, max64(constant_term(a.index), 0)) : 0;
-}
-
-static void find_origins(kernel *k) {
-  for (size_t i = 0; i < k->buffers.count; i++) {
-    kernel_buffer *b = &k->buffers.items[i];
-    b->origin = b->residence == IN_MEMORY ? b->buffer->elements - 1 : 0;
-  }
-  for (size_t i = 0; i < k->tasks.count; i++) visit_accesses(k->tasks.items[i], lower_origin, k);
 }
 
 static bool has_loop(const kernel *k) {
@@ -117,34 +87,15 @@ static void place_buffers(const grouper *g, kernel *k) {
   }
 }
 
-static void collapse_all(expr_pool *p, const block *tasks) {
-  for (size_t i = 0; i < tasks->count; i++) {
-    task *t = tasks->items[i];
-    if (t->stage) t->stage = stage_collapse(p, t->stage, 0);
-    for (int b = 0; b < t->num_blocks; b++) collapse_all(p, &t->blocks[b]);
-  }
-}
-
-/* The buffer that a kernel does nothing but copy whole, or NULL. */
-static buffer *copied_buffer(const kernel *k) {
-  const stage *s = k->tasks.items[0]->stage;
-  if (k->tasks.count > 1 || !s || !stage_is_map(s) || s->num_outputs > 1) return NULL;
-  const output *o = &s->outputs[0];
-  int64_t points = stage_points(s, 0, s->rank);
-  bool is_copy = o->value->kind == EXPR_LOAD && o->value->args[0] == o->index &&
-                 o->buffer->elements == points && o->value->buffer->elements == points;
-  return is_copy && o->value->buffer != o->buffer ? o->value->buffer : NULL;
-}
-
 static void shape_kernel(grouper *g, kernel *k) {
-  for (size_t i = 0; i < k->tasks.count; i++) visit_accesses(k->tasks.items[i], note_buffer, g);
+  for (size_t i = 0; i < k->tasks.count; i++) list_buffers(g->exprs->arena, k, k->tasks.items[i]);
   if (k->kind == KERNEL_SERIAL) collapse_all(g->exprs, &k->tasks);
   if (k->kind == KERNEL_ROWS) shape_rows(g->exprs, g->target, k);
   if (k->kind == KERNEL_MATMUL) shape_matmul(g->exprs, g->target, k);
   double repaid = g->cycles / CYCLES_PER_WORKER;
   k->workers = (int)max64(1, min64(k->items, repaid < INT16_MAX ? (int64_t)repaid : INT16_MAX));
   place_buffers(g, k);
-  find_origins(k);
+  find_origins(k, 1);
 }
 
 static void close_kernel(grouper *g) {
@@ -162,27 +113,14 @@ static void close_kernel(grouper *g) {
   g->open = NULL;
 }
 
-static bool has_form(const grouper *g, size_t count, uint64_t form) {
-  for (size_t i = 0; i < count; i++)
-    if (g->forms.items[i] == form) return true;
-  return false;
-}
-
-/* A run of small tasks ends where it would begin to repeat itself or an earlier run. The layers of
- * an unrolled model then come out as the same kernel, which is compiled once. */
-static bool extends_run(const grouper *g, const task *t, weight w) {
-  bool is_trivial = w.size < 4;
-  return t->blocks || is_trivial || !has_form(g, g->forms.count, w.form);
-}
-
 static bool joins(grouper *g, const task *t, weight w, bool is_product) {
   kernel *k = g->open;
   if (!k || is_product) return false;
   if (k->size + (t->blocks ? 0 : w.size) > MAX_RUN_SIZE && k->kind != KERNEL_MATMUL) return false;
-  if (k->kind == KERNEL_SERIAL) return is_small(w.cycles) && extends_run(g, t, w);
+  if (k->kind == KERNEL_SERIAL) return is_small(w.cycles) && extends_run(&g->runs, t, w.size);
   if (!t->stage) return false;
   if (k->kind == KERNEL_ROWS) return admit_to_rows(g->exprs, k, t->stage);
-  return k->tasks.count == 1 && is_matmul_epilogue(k->tasks.items[0]->stage, t->stage);
+  return k->tasks.count == 1 && is_epilogue(k->tasks.items[0]->stage, t->stage);
 }
 
 static void open_kernel(grouper *g, const task *t, weight w, bool is_product) {
@@ -196,8 +134,7 @@ static void open_kernel(grouper *g, const task *t, weight w, bool is_product) {
     k->kind = KERNEL_ROWS;
     k->depth = t->stage->parallel;
   }
-  g->forms.count = g->num_beginnings;
-  if (k->kind == KERNEL_SERIAL && !has_form(g, g->num_beginnings, w.form)) g->num_beginnings++;
+  begin_run(&g->runs, k, t);
 }
 
 static void group_task(grouper *g, task *t) {
@@ -212,7 +149,7 @@ static void group_task(grouper *g, task *t) {
   bool is_product = t->stage && !is_small(w.cycles) && is_matmul(g->exprs, t->stage);
   if (!joins(g, t, w, is_product)) open_kernel(g, t, w, is_product);
   VEC_PUSH(g->exprs->arena, &g->open->tasks, t);
-  VEC_PUSH(g->exprs->arena, &g->forms, w.form);
+  add_to_run(g->exprs->arena, &g->runs, t);
   g->open->size += is_product ? 8 * w.size : w.size;
   g->cycles += w.cycles;
 }

@@ -10,6 +10,7 @@
 
 #include "base/numbers.h"
 #include "jit/codegen/cpu/nest.h"
+#include "jit/codegen/grouping.h"
 
 enum {
   MIN_ROWS = 4,
@@ -19,16 +20,6 @@ enum {
   BLOCKS_PER_SLAB = 8,
   WANTED_ITEMS = 8,
 };
-
-typedef struct factors {
-  expr a, b;
-} factors;
-
-static factors factors_of(const stage *s) {
-  const expr *args = s->outputs[0].value->args;
-  return depends_on(args[0], s->parallel - 1) ? (factors){args[1], args[0]}
-                                              : (factors){args[0], args[1]};
-}
 
 static bool is_row_variable(const stage *s, int variable) {
   return !depends_on(factors_of(s).b, variable);
@@ -54,19 +45,6 @@ bool is_matmul(expr_pool *p, stage *s) {
   /* Packing that has to transpose takes more rows to pay off. */
   int64_t rows = is_contiguous(factors_of(s).b, n) ? MIN_ROWS : 4 * MIN_ROWS;
   return !is_row_variable(s, n) && count_rows(s) >= rows && s->extents[n] >= MIN_COLUMNS;
-}
-
-bool is_matmul_epilogue(const stage *product, const stage *next) {
-  if (!stage_is_map(next) || next->rank != product->parallel) return false;
-  for (int v = 0; v < next->rank; v++)
-    if (next->extents[v] != product->extents[v]) return false;
-  const output *c = &product->outputs[0];
-  for (size_t i = 0; i < stage_num_accesses(next); i++) {
-    access a = stage_access(next, i);
-    if (a.buffer == c->buffer ? a.index != c->index : a.is_write && stage_reads(product, a.buffer))
-      return false;
-  }
-  return stage_reads(next, c->buffer);
 }
 
 /* Reorders the variables of the product, or of its epilogue, to (batch..., m, n, k...). */

@@ -5,8 +5,6 @@
 #include "jit/passes/kernel.h"
 
 bool is_matmul(expr_pool *p, stage *s);
-/* Whether `next` can run on each tile of the product as soon as that is complete. */
-bool is_matmul_epilogue(const stage *product, const stage *next);
 
 /* Brings the kernel's stages into the form that KERNEL_MATMUL describes, and chooses its tile. */
 void shape_matmul(expr_pool *p, const target *t, kernel *k);

@@ -8,6 +8,7 @@
 #include <assert.h>
 
 #include "base/numbers.h"
+#include "jit/codegen/folding.h"
 
 typedef struct nest {
   emitter *em;
@@ -92,38 +93,10 @@ static LLVMValueRef read_slot(const nest *n, LLVMValueRef slot) {
   return LLVMBuildLoad2(n->em->builder, LLVMGetAllocatedType(slot), slot, "");
 }
 
-/* `pairs` holds the accumulators and then the values. The accumulators are updated. */
-static void combine(const nest *n, LLVMValueRef *pairs) {
-  emitter *em = n->em;
-  int folds = n->stage->num_folds;
-  em->formals = COPY_ARRAY(em->exprs->arena, LLVMValueRef, pairs, 2 * (size_t)folds);
-  open_level(em);
-  for (int i = 0; i < folds; i++)
-    pairs[i] = evaluate_in_lanes(em, n->stage->outputs[i].combine, lane_count(pairs[i]));
-  close_level(em);
-}
-
 static void store_fold(const nest *n, rewriter *copy, int fold_number, LLVMValueRef total) {
   const output *o = &n->stage->outputs[fold_number];
-  scalar_op narrow = {.code = OP_CONVERT, .operand = o->init->dtype, .result = o->buffer->dtype};
-  if (narrow.operand != narrow.result) total = emit_elementwise(n->em->unit, &narrow, &total);
+  total = narrow_total(n->em, o, total);
   emit_store(n->em, o->buffer, rewrite(copy, o->index), total);
-}
-
-static void fold_in_values(const nest *n, rewriter *copy, LLVMValueRef *pairs) {
-  emitter *em = n->em;
-  const stage *s = n->stage;
-  int lanes = em->lanes.count;
-  const output *first = &s->outputs[0];
-  if (s->num_outputs == 1 && sums_products(first) && dtype_is_float(first->value->dtype)) {
-    LLVMValueRef a = evaluate_in_lanes(em, rewrite(copy, first->value->args[0]), lanes);
-    LLVMValueRef b = evaluate_in_lanes(em, rewrite(copy, first->value->args[1]), lanes);
-    pairs[0] = emit_multiply_add(em->unit, a, b, pairs[0]);
-    return;
-  }
-  for (int i = 0; i < s->num_folds; i++)
-    pairs[s->num_folds + i] = evaluate_in_lanes(em, rewrite(copy, s->outputs[i].value), lanes);
-  combine(n, pairs);
 }
 
 /* Where lanes run along a folded variable, a short step updates only the first of them. */
@@ -136,7 +109,7 @@ static void accumulate(const nest *n, rewriter *copy, const LLVMValueRef *slots)
     before[i] = read_slot(n, slots[i]);
     pairs[i] = pick_lanes(em, before[i], 0, 1, lanes, NULL, lanes);
   }
-  fold_in_values(n, copy, pairs);
+  fold_in_values(em, copy, pairs);
   for (int i = 0; i < folds; i++) {
     LLVMValueRef after = pick_lanes(em, pairs[i], 0, 1, lanes, NULL, width);
     LLVMBuildStore(em->builder, pick_lanes(em, after, 0, 1, updated, before[i], width), slots[i]);
@@ -210,25 +183,6 @@ static void start_folds(nest *n) {
   }
 }
 
-/* Two folds in any order are a value and its position, as in argmax. Between two NaNs that takes
- * the left one, so the piece with the earlier position goes on the left. */
-static void combine_pieces(const nest *n, LLVMValueRef *pairs) {
-  if (n->stage->num_folds == 2) {
-    LLVMBuilderRef b = n->em->builder;
-    scalar_op later = {.code = OP_COMPARE,
-                       .operand = n->stage->outputs[1].init->dtype,
-                       .result = KILN_BOOL,
-                       .direction = CMP_GT};
-    LLVMValueRef swap = emit_elementwise(n->em->unit, &later, (LLVMValueRef[]){pairs[1], pairs[3]});
-    for (int i = 0; i < 2; i++) {
-      LLVMValueRef left = pairs[i], right = pairs[2 + i];
-      pairs[i] = LLVMBuildSelect(b, swap, right, left, "");
-      pairs[2 + i] = LLVMBuildSelect(b, swap, left, right, "");
-    }
-  }
-  combine(n, pairs);
-}
-
 /* Leaves the totals of one result in the first half of `pairs`. */
 static void gather_pieces(const nest *n, int result, LLVMValueRef *pairs) {
   emitter *em = n->em;
@@ -236,20 +190,20 @@ static void gather_pieces(const nest *n, int result, LLVMValueRef *pairs) {
   for (int partial = 0; partial < n->how->partials; partial++) {
     for (int i = 0; i < folds; i++)
       pairs[partial ? folds + i : i] = read_slot(n, accumulators_of(n, result, partial)[i]);
-    if (partial) combine_pieces(n, pairs);
+    if (partial) combine_pieces(em, pairs);
   }
   for (int half = n->accumulator_lanes / 2; half >= em->lanes.count; half /= 2) {
     for (int i = 0; i < folds; i++) {
       pairs[folds + i] = pick_lanes(em, pairs[i], half, 1, half, NULL, half);
       pairs[i] = pick_lanes(em, pairs[i], 0, 1, half, NULL, half);
     }
-    combine_pieces(n, pairs);
+    combine_pieces(em, pairs);
   }
   const output *outputs = n->stage->outputs;
   if (!folds_in_pieces(n) || outputs[0].init == outputs[0].neutral) return;
   for (int i = 0; i < folds; i++)
     pairs[folds + i] = evaluate_in_lanes(em, outputs[i].init, em->lanes.count);
-  combine(n, pairs);
+  combine_folds(em, pairs);
 }
 
 static void finish_folds(const nest *n) {

@@ -8,6 +8,3 @@ bool admit_to_rows(expr_pool *p, kernel *k, const stage *s);
 
 /* Settles the depth and the rows of an item. */
 void shape_rows(expr_pool *p, const target *t, kernel *k);
-
-/* How much of `b` one item touches, or 0 if items do not keep to their own parts of it. */
-int64_t rows_private_elements(expr_pool *p, const kernel *k, const buffer *b);

@@ -18,8 +18,8 @@ typedef struct num {
   long double literal; /* holds any double or 64-bit integer */
 } num;
 
-static inline num num_of(llvm_unit *unit, LLVMValueRef value) {
-  return (num){unit, value, 0};
+static inline num num_of(llvm_unit *unit, LLVMValueRef llvm) {
+  return (num){unit, llvm, 0};
 }
 
 static inline num num_itself(num x) {

@@ -1,0 +1,15 @@
+/* The back end for NVIDIA's GPUs. */
+#pragma once
+
+#include "jit/llvm/unit.h"
+#include "jit/passes/kernel.h"
+
+/* Puts every stage and argsort inside kernels, or turns it into a copy. Work that takes several
+ * passes adds buffers. */
+kiln_status group_for_gpu(expr_pool *p, buffer_set *buffers, block *tasks, kiln_error *err);
+
+/* Adds the kernel to the unit, as an entry point. */
+void emit_gpu_kernel(llvm_unit *unit, expr_pool *p, const kernel *k, const char *name);
+
+/* The LLVM passes that its code needs, or NULL. */
+const char *gpu_kernel_passes(const kernel *k);
