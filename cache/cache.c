@@ -51,6 +51,12 @@ kiln_status cache_create(const cache_options *options, cache **out, kiln_error *
   return KILN_OK;
 }
 
+void cache_set_ordinals(cache *c, int num_ordinals) {
+  pthread_mutex_lock(&c->room.lock);
+  c->options.num_ordinals = num_ordinals;
+  pthread_mutex_unlock(&c->room.lock);
+}
+
 static void release_entry(void *held) {
   cache_entry *entry = held;
   if (!entry || !refcount_release(&entry->holders)) return;
@@ -134,14 +140,14 @@ static void enqueue(cache *c, cache_entry *entry) {
   c->back = entry;
 }
 
-static size_t entry_bytes(const cache *c) {
-  return sizeof(cache_entry) + c->options.num_ordinals * sizeof(resident);
+static size_t entry_bytes(int num_ordinals) {
+  return sizeof(cache_entry) + num_ordinals * sizeof(resident);
 }
 
 /* Its only reference is the table's, if the cache keeps anything. */
 static cache_entry *add_entry(cache *c, const cache_request *request) {
   if (keeps(c) && shared_table_reserve(&c->entries, NULL) != KILN_OK) return NULL;
-  cache_entry *entry = calloc(1, entry_bytes(c));
+  cache_entry *entry = calloc(1, entry_bytes(c->options.num_ordinals));
   if (!entry) return NULL;
   entry->key = request->key;
   entry->recipe = request->recipe;
@@ -153,8 +159,8 @@ static cache_entry *add_entry(cache *c, const cache_request *request) {
   return entry;
 }
 
-static footprint measure(const cache *c, const cache_entry *entry) {
-  footprint sum = {(int64_t)entry_bytes(c), 0};
+static footprint measure(const cache_entry *entry) {
+  footprint sum = {(int64_t)entry_bytes(entry->num_ordinals), 0};
   if (entry->obtained.failure) sum.bytes += sizeof(kiln_error);
   if (once_is_done(&entry->obtained)) sum.bytes += (int64_t)entry->artifact.size;
   for (const resident *r = entry->residents; r < entry->residents + entry->num_ordinals; r++) {
@@ -217,7 +223,7 @@ static cache_entry *begin_filling(cache *c, const cache_request *request) {
 static void end_filling(cache *c, cache_entry *entry) {
   if (!keeps(c)) return;
   pthread_mutex_lock(&c->room.lock);
-  charge(c, entry, measure(c, entry));
+  charge(c, entry, measure(entry));
   cache_entry *evicted = evict_to_bounds(c);
   entry->fillers--;
   pthread_mutex_unlock(&c->room.lock);

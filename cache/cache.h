@@ -61,6 +61,10 @@ kiln_status cache_create(const cache_options *options, cache **out, kiln_error *
 /* Holds from cache_acquire stay valid. Accepts NULL. */
 void cache_free(cache *c);
 
+/* Raises the number of ordinals. The new ones are only for keys that have not been asked for yet.
+ */
+void cache_set_ordinals(cache *c, int num_ordinals);
+
 kiln_status cache_acquire(cache *c, const cache_request *request, cache_hold *out, kiln_error *err);
 
 /* A hit or nothing, for a brief use. It writes no memory that another thread's hit touches. */

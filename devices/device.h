@@ -8,6 +8,11 @@
 
 typedef struct device device;
 
+/* The next step that does not lie inside this one. */
+static inline const plan_step *plan_after(const plan_step *step) {
+  return step + 1 + step->nested;
+}
+
 /* A step of a plan that does work, as opposed to one that only orders others. */
 typedef struct device_work {
   const plan_step *step;
@@ -30,7 +35,8 @@ typedef struct driver {
 } driver;
 
 struct device {
-  const driver *driver;
+  const driver *driver;  /* NULL unless its memory is the host's */
+  struct gpu *gpu;       /* NULL unless it is a GPU that kiln drives: see cuda/gpu.h */
   pool *pool;            /* the host threads that work for this device */
   kiln_device_info info; /* the driver leaves id, name and target to the context */
 };

@@ -35,18 +35,24 @@ static kiln_status print_stage(const kiln_program *program, kiln_compile_options
       [COMPILE_PLAN] = "plan", [COMPILE_LLVM] = "llvm", [COMPILE_ASM] = "asm"};
   const ir_function *entry;
   TRY(program_function(program, &entry, err));
-  target chosen = program->context->target;
+  target chosen = *program->context->manager.entries[options.device].target;
   if (target_name) TRY(target_resolve(target_name, &chosen, err));
   if (!strcmp(stage, "ir")) return ir_print(entry->module, out, err);
   if (!strcmp(stage, "clusters") || !strcmp(stage, "dot"))
     return modes_emit(program, &options, *stage == 'd', out, err);
+  if (!strcmp(stage, "ptx")) {
+    if (!target_is_gpu(&chosen))
+      return FAIL(err, KILN_INVALID_ARGUMENT,
+                  "only a GPU has PTX: name one, or a target such as sm_90");
+    stage = compiled[COMPILE_ASM];
+  }
   options.path = KILN_PATH_DIRECT;
   signature s;
   TRY(route_signature(program, &options, &s, err));
   for (compile_stage i = COMPILE_PLAN; i <= COMPILE_ASM; i++)
     if (!strcmp(stage, compiled[i])) return compile_print(&s, &chosen, i, out, err);
   return FAIL(err, KILN_INVALID_ARGUMENT,
-              "unknown stage '%s': expected ir, clusters, dot, plan, llvm or asm", stage);
+              "unknown stage '%s': expected ir, clusters, dot, plan, llvm, asm or ptx", stage);
 }
 
 kiln_status kiln_emit(const kiln_program *program, const kiln_compile_options *options,

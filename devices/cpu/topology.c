@@ -1,8 +1,10 @@
 #include "devices/cpu/topology.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <hwloc.h>
 #include <hwloc/glibc-sched.h>
+#include <hwloc/linux.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,4 +76,20 @@ kiln_status topology_split(int count, int64_t quota, cpu_part *parts, kiln_error
   kiln_status status = split(topology, count, quota, parts, err);
   hwloc_topology_destroy(topology);
   return status;
+}
+
+/* This is all that hwloc's own helper for CUDA reads, and it spares a survey of every bus. */
+kiln_status topology_near(const char *devices, const char *bus_id, cpu_set_t *cpus, char *list,
+                          size_t capacity, kiln_error *err) {
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s/%s/local_cpus", devices, bus_id);
+  for (char *c = path + strnlen(devices, sizeof path - 1); *c; c++)
+    *c = (char)tolower((unsigned char)*c);
+  hwloc_bitmap_t near = hwloc_bitmap_alloc();
+  if (!near) return FAIL_NO_MEMORY(err);
+  if (hwloc_linux_read_path_as_cpumask(path, near) != 0) hwloc_bitmap_zero(near);
+  hwloc_cpuset_to_glibc_sched_affinity(NULL, near, cpus, sizeof *cpus);
+  hwloc_bitmap_list_snprintf(list, capacity, near);
+  hwloc_bitmap_free(near);
+  return KILN_OK;
 }

@@ -43,6 +43,7 @@ typedef struct cublas_s *cublas;
   X(CU_HAS_POOLS, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)                                 \
   X(CU_NON_BLOCKING, CU_STREAM_NON_BLOCKING, 1)                                                    \
   X(CU_UNTIMED, CU_EVENT_DISABLE_TIMING, 2)                                                        \
+  X(CU_MAPPED, CU_MEMHOSTALLOC_DEVICEMAP, 2)                                                       \
   X(CU_PINNED, CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                                   \
   X(CU_ON_DEVICE, CU_MEM_LOCATION_TYPE_DEVICE, 1)                                                  \
   X(CU_RELEASE_THRESHOLD, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                                    \
@@ -55,16 +56,13 @@ typedef struct cublas_s *cublas;
   X(CU_CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                                         \
   X(BLAS_OK, CUBLAS_STATUS_SUCCESS, 0)                                                             \
   X(BLAS_OUT_OF_MEMORY, CUBLAS_STATUS_ALLOC_FAILED, 3)                                             \
-  X(BLAS_UNSUPPORTED, CUBLAS_STATUS_NOT_SUPPORTED, 15)                                             \
   X(BLAS_PLAIN, CUBLAS_OP_N, 0)                                                                    \
   X(BLAS_TRANSPOSED, CUBLAS_OP_T, 1)                                                               \
   X(BLAS_F32, CUDA_R_32F, 0)                                                                       \
   X(BLAS_F64, CUDA_R_64F, 1)                                                                       \
-  X(BLAS_F16, CUDA_R_16F, 2)                                                                       \
-  X(BLAS_BF16, CUDA_R_16BF, 14)                                                                    \
   X(BLAS_COMPUTE_F32, CUBLAS_COMPUTE_32F, 68)                                                      \
   X(BLAS_COMPUTE_F64, CUBLAS_COMPUTE_64F, 70)                                                      \
-  X(BLAS_FULL_PRECISION_SUMS, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16)                \
+  X(BLAS_COMPUTE_TF32, CUBLAS_COMPUTE_32F_FAST_TF32, 77)                                           \
   X(BLAS_ANY_ALGORITHM, CUBLAS_GEMM_DEFAULT, -1)
 
 #define CU_DEFINE(name, theirs, value) name = (value),
@@ -179,7 +177,6 @@ typedef struct cu_update_outcome {
 #define CUBLAS_FUNCTIONS(X)                                                                        \
   X(create, cublasCreate_v2, cublas *out)                                                          \
   X(destroy, cublasDestroy_v2, cublas handle)                                                      \
-  X(set_math, cublasSetMathMode, cublas handle, unsigned mode)                                     \
   X(set_stream, cublasSetStream_v2, cublas handle, cu_stream s)                                    \
   X(set_workspace, cublasSetWorkspace_v2, cublas handle, void *workspace, size_t size)             \
   X(multiply, cublasGemmEx, cublas handle, unsigned a_form, unsigned b_form,                       \

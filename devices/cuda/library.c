@@ -5,11 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 cuda_library cuda;
 
-static pid_t opener;
 static kiln_error absence; /* with KILN_OK if the driver works */
 
 cuda_text cuda_describe(cu_result code) {
@@ -17,10 +15,7 @@ cuda_text cuda_describe(cu_result code) {
   cuda.error_name(code, &name);
   cuda.error_text(code, &text);
   cuda_text out;
-  if (getpid() != opener)
-    snprintf(out.text, sizeof out.text,
-             "CUDA does not work in a process that was forked after its parent looked for GPUs");
-  else if (name && text)
+  if (name && text)
     snprintf(out.text, sizeof out.text, "%.200s (%.100s)", text, name);
   else
     snprintf(out.text, sizeof out.text, "CUDA error %u", code);
@@ -43,7 +38,8 @@ static kiln_status initialise(kiln_error *err) {
   if (code == CU_OK) return KILN_OK;
   const char *visible = getenv("CUDA_VISIBLE_DEVICES");
   if (code == CU_NO_DEVICE && visible)
-    return FAIL(err, KILN_NOT_FOUND, "CUDA_VISIBLE_DEVICES is '%.200s', which leaves none", visible);
+    return FAIL(err, KILN_NOT_FOUND, "CUDA_VISIBLE_DEVICES is '%.200s', which leaves none",
+                visible);
   return FAIL(err, KILN_NOT_FOUND, "the NVIDIA driver did not start: %s", cuda_describe(code).text);
 }
 
@@ -61,12 +57,13 @@ static kiln_status open_library(kiln_error *err) {
 }
 
 static void open_once(void) {
-  opener = getpid();
+  cuda.generation = fork_generation();
   open_library(&absence);
 }
 
 kiln_status cuda_open(kiln_error *err) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, open_once);
-  return absence.status == KILN_OK ? KILN_OK : FAIL(err, KILN_NOT_FOUND, "%s", absence.message);
+  if (absence.status != KILN_OK) return FAIL(err, KILN_NOT_FOUND, "%s", absence.message);
+  return cuda_is_inherited() ? FAIL(err, KILN_NOT_FOUND, CUDA_FORK_ADVICE) : KILN_OK;
 }

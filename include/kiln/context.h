@@ -52,15 +52,20 @@ typedef int32_t kiln_device_id;
 typedef struct kiln_device_info {
   kiln_device_id id;
   int32_t ordinal;         /* among the devices of its type */
-  const char *type;        /* "CPU" */
+  const char *type;        /* "CPU", "GPU" */
   const char *name;        /* "/job:localhost/replica:0/task:0/device:CPU:0" */
   const char *description; /* the hardware, in words */
   const char *target;      /* what its code is compiled for */
   int32_t threads;         /* how many share the work of one launch */
+  /* NULL except for a GPU that kiln drives: */
+  const char *uuid; /* "GPU-..." or "MIG-...", as nvidia-smi has it */
+  const char *cpus; /* those nearest to it, such as "0-15,32-47"; "" if that is not known */
 } kiln_device_info;
 
-/* The devices have the ids 0 to count - 1: first the CPUs, then plugins' devices, then custom ones.
- */
+/* The devices have the ids 0 to count - 1: first the CPUs, then the rest as they became known.
+ * GPUs are looked for only when something asks: this call, the name of a GPU, or an id past the
+ * last. That starts NVIDIA's driver, which takes time, and which a process forked afterwards cannot
+ * use. */
 KILN_API size_t kiln_device_count(const kiln_context *context);
 
 /* Valid as long as the context. NULL if `id` is not one of its devices. */
@@ -68,7 +73,8 @@ KILN_API const kiln_device_info *kiln_device_at(const kiln_context *context, kil
 
 /* Finds a device by any spelling of its name: "cpu:0", "/cpu:0", "/job:localhost/device:CPU:0".
  * A name that fits several, such as "/device:CPU", finds the first. A spelling that was seen before
- * takes no lock. */
+ * takes no lock. A GPU also goes by its UUID, bare or as a CDI name: "nvidia.com/gpu=GPU-...". If
+ * there is no GPU, the failure says why. */
 KILN_API kiln_status kiln_device_find(kiln_context *context, const char *name, kiln_device_id *out,
                                       kiln_error *err);
 

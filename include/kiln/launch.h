@@ -103,7 +103,8 @@ typedef struct kiln_call {
   const kiln_cancellation *cancellation; /* may be NULL */
 } kiln_call;
 
-/* May return before the device has finished: see kiln_tensor_wait. CPU devices finish first.
+/* May return before the device has finished: see kiln_tensor_wait. CPU devices finish first. The
+ * call's tensors may be released or passed to other launches at once.
  * In `launch` mode an executable stays on the path that it was compiled for. In the others, each
  * launch follows the rollout, as kiln_run does. */
 KILN_API kiln_status kiln_launch(const kiln_executable *executable, const kiln_call *call,
@@ -118,10 +119,10 @@ KILN_API kiln_status kiln_run(const kiln_program *program, const kiln_compile_op
 KILN_API kiln_status kiln_interpret(const kiln_program *program, const kiln_call *call,
                                     kiln_error *err);
 
-/* Prints a stage of compilation: "ir", "clusters", "dot", "plan", "llvm" or "asm". `target_name`
- * may be one that this host cannot run; NULL means the device's own. The text is for people and may
- * change between releases, except that "ir" is always StableHLO and "dot" is Graphviz's language.
- * Give *out to kiln_text_release. */
+/* Prints a stage of compilation: "ir", "clusters", "dot", "plan", "llvm", "asm" or "ptx".
+ * `target_name` may be one that this host cannot run; NULL means the device's own. The text is for
+ * people and may change between releases, except that "ir" is always StableHLO and "dot" is
+ * Graphviz's language. Give *out to kiln_text_release. */
 KILN_API kiln_status kiln_emit(const kiln_program *program, const kiln_compile_options *options,
                                const char *target_name, const char *stage, char **out,
                                kiln_error *err);

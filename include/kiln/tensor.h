@@ -19,8 +19,9 @@ KILN_API kiln_status kiln_tensor_create(kiln_context *context, kiln_device_id de
                                         kiln_type type, const void *data, kiln_tensor **out,
                                         kiln_error *err);
 
-/* Makes a tensor over the caller's row-major memory on that device, with no copy. The memory may
- * have any alignment, and must outlive the tensor and any output that it is donated to. */
+/* Makes a tensor over the caller's row-major memory on that device, with no copy. The memory must
+ * outlive the tensor and any output that it is donated to. On a CPU it may have any alignment. On a
+ * GPU it starts at a multiple of 16 bytes, and is ready once CUDA's legacy default stream is. */
 KILN_API kiln_status kiln_tensor_wrap(kiln_context *context, kiln_device_id device_id,
                                       kiln_type type, void *data, kiln_tensor **out,
                                       kiln_error *err);
@@ -45,8 +46,8 @@ KILN_API kiln_status kiln_tensor_read(const kiln_tensor *tensor, void *data, siz
 KILN_API kiln_status kiln_tensor_copy(const kiln_tensor *tensor, kiln_device_id device_id,
                                       kiln_tensor **out, kiln_error *err);
 
-/* Waits, then gives the address of the tensor's storage in its device's memory and layout. It is
- * valid until the tensor is released or donated. */
+/* Waits, on a GPU for all its launches so far, then gives the address of the tensor's storage in
+ * its device's memory and layout. It is valid until the tensor is released or donated. */
 KILN_API kiln_status kiln_tensor_device_pointer(const kiln_tensor *tensor, void **out,
                                                 kiln_error *err);
 

@@ -102,6 +102,7 @@ static bool slot_is_sound(const artifact_contents *c, plan_slot slot) {
   case SPACE_RESULT: return slot.index < c->num_results;
   case SPACE_CONSTANT: return slot.offset <= c->plan.constant_bytes;
   case SPACE_TEMPORARY: return slot.offset <= c->plan.temporary_bytes;
+  case SPACE_CANCEL_FLAG: return !slot.offset;
   }
   return false;
 }
@@ -125,6 +126,9 @@ static bool step_is_sound(const plan *p, size_t index) {
            s->kept > 0 && s->kept <= s->size &&
            argsort_scratch_bytes(s->callee, s->size) <= p->scratch_bytes;
   case STEP_COPY: return s->num_slots == 2;
+  case STEP_DOT:
+    return s->num_slots == 3 && s->size <= p->constant_bytes &&
+           sizeof(plan_dot) <= p->constant_bytes - s->size;
   case STEP_EXTERN: /* the loader, which has the program, checks its callee and slots */
   case STEP_BLOCK: return true;
   case STEP_LOOP: return s->num_slots == 1;

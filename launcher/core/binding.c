@@ -32,17 +32,17 @@ COLD static kiln_status bind_unusual(const binding *b, size_t value, const kiln_
                                      kiln_error *err) {
   TRY(tensor_check_value(b->program, value, b->device, t, err));
   b->buffers[value] = NULL;
-  if (b->allows_opaque || !b->device->driver) return KILN_OK;
+  if (b->allows_opaque || !device_is_driven(b->device)) return KILN_OK;
   return FAIL(err, KILN_INVALID_ARGUMENT, "%s: the tensor is not in row-major memory",
               program_value_name(b->program, value).text);
 }
 
 static inline kiln_status bind(const binding *b, size_t value, const kiln_tensor *t,
                                kiln_error *err) {
-  if (!t || !t->data || t->device != b->device ||
+  if (!t || !tensor_address(t) || t->device != b->device ||
       !type_equal(t->type, b->program->values[value].type))
     return bind_unusual(b, value, t, err);
-  b->buffers[value] = t->data;
+  b->buffers[value] = tensor_address(t);
   return KILN_OK;
 }
 
@@ -69,8 +69,9 @@ static int32_t fate_of(const binding *b, size_t argument) {
 /* An empty or opaque tensor has no address, so its handle stands in: it too cannot be passed twice.
  */
 static extent extent_of(const kiln_tensor *t, size_t value) {
-  if (!t->size || !t->data) return (extent){(uintptr_t)t, (uintptr_t)t + 1, value};
-  return (extent){(uintptr_t)t->data, (uintptr_t)t->data + t->size, value};
+  uintptr_t begin = (uintptr_t)tensor_address(t);
+  if (!t->size || !begin) return (extent){(uintptr_t)t, (uintptr_t)t + 1, value};
+  return (extent){begin, begin + t->size, value};
 }
 
 static size_t list_writes(const binding *b) {
@@ -163,10 +164,10 @@ static kiln_status make_missing_outputs(const binding *b, kiln_error *err) {
   }
   for (size_t i = 0; i < b->call.num_outputs; i++) {
     if (b->outputs[i]) continue;
-    TRY(b->device->driver
+    TRY(device_is_driven(b->device)
             ? tensor_upload(context, b->device, results[i].type, NULL, &b->outputs[i], err)
             : tensor_make(context, b->device, results[i].type, &b->outputs[i], err));
-    b->buffers[inputs + i] = b->outputs[i]->data;
+    b->buffers[inputs + i] = tensor_address(b->outputs[i]);
   }
   return KILN_OK;
 }
@@ -178,11 +179,15 @@ static void free_new_outputs(const binding *b) {
 
 /* The plan takes a donated argument and its result for one buffer. That is the input's, unless the
  * caller wants the result somewhere else. */
-static void share_buffer(const binding *b, size_t argument, size_t result) {
-  const kiln_tensor *input = b->call.inputs[argument], *output = b->call.outputs[result];
-  if (output && output != input)
-    b->device->driver->copy(b->device, output->data, input->data, input->size);
-  b->buffers[argument] = b->buffers[b->call.num_inputs + result] = (output ? output : input)->data;
+static kiln_status share_buffers(const binding *b, kiln_error *err) {
+  for (size_t i = 0; i < b->call.num_inputs; i++) {
+    int32_t heir = b->fates[i];
+    if (heir < 0) continue;
+    kiln_tensor *input = b->call.inputs[i], *output = b->call.outputs[heir];
+    if (output && output != input) TRY(tensor_assign(output, input, err));
+    b->buffers[i] = b->buffers[b->call.num_inputs + heir] = tensor_address(output ? output : input);
+  }
+  return KILN_OK;
 }
 
 kiln_status binding_check(binding *b, void *workspace, kiln_error *err) {
@@ -197,16 +202,13 @@ kiln_status binding_check(binding *b, void *workspace, kiln_error *err) {
 kiln_status binding_open(binding *b, void *workspace, kiln_error *err) {
   TRY(binding_check(b, workspace, err));
   kiln_status status = b->lacks_outputs ? make_missing_outputs(b, err) : KILN_OK;
-  if (status != KILN_OK) {
-    free_new_outputs(b);
-    return status;
-  }
-  for (size_t i = 0; b->fates && b->device->driver && i < b->call.num_inputs; i++)
-    if (b->fates[i] >= 0) share_buffer(b, i, (size_t)b->fates[i]);
-  return KILN_OK;
+  if (status == KILN_OK && b->fates && device_is_driven(b->device)) status = share_buffers(b, err);
+  if (status != KILN_OK) free_new_outputs(b);
+  return status;
 }
 
-/* A launch that stopped half-way may have overwritten what was donated to it, so that goes too. */
+/* A launch that stopped half-way may have overwritten what was donated to it, so that goes too,
+ * unless it was updated in place while DLPack shares it. */
 void binding_close(const binding *b, bool succeeded) {
   for (size_t i = 0; b->fates && i < b->call.num_inputs; i++) {
     int32_t fate = b->fates[i];
@@ -214,7 +216,7 @@ void binding_close(const binding *b, bool succeeded) {
                 *heir = fate >= 0 && succeeded ? b->outputs[fate] : NULL;
     if (heir && !heir->storage)
       tensor_move_storage(heir, input);
-    else if (fate != NOT_DONATED && heir != input)
+    else if (fate != NOT_DONATED && heir != input && input->holders == 1)
       tensor_drop_storage(input);
   }
   if (!b->lacks_outputs) return;

@@ -16,7 +16,7 @@ typedef struct binding {
   device *device;
   const int32_t *fates; /* as signature_pair_donations gives them; NULL if nothing is donated */
   invocation call;
-  bool allows_opaque; /* tensors with no `data`, whose buffers are then NULL */
+  bool allows_opaque; /* tensors with no address, whose buffers are then NULL */
   bool lacks_outputs;
   /* In the workspace: */
   void **buffers;        /* for each argument, then each result */

@@ -11,14 +11,13 @@
 /* One run of the compiler, and all that it owns. */
 typedef struct compilation {
   const signature *signature;
-  compile_job *job; /* NULL if it only prints */
+  compile_job *job;        /* NULL if it only prints */
+  kernel_finisher *finish; /* may be NULL */
   float_mode callers_mode;
   int32_t *fates, *donations; /* for each argument */
   jit_lowered *lowered;
   jit_format format;
   bytes *kernels;
-  atomic_bool failed; /* whichever thread sets this reports to `failure` */
-  kiln_error failure;
 } compilation;
 
 static void begin(compilation *c, const signature *s) {
@@ -55,27 +54,31 @@ static kiln_status lower(compilation *c, const target *t, kiln_error *err) {
   return KILN_OK;
 }
 
-static kiln_status make_kernel(compilation *c, size_t kernel, bytes *out, kiln_error *err) {
-  if (!c->job) {
-    TRY(jit_emit(c->lowered, kernel, c->format, out, err));
-    return bytes_check(out, err);
-  }
+typedef struct emission {
+  const compilation *compilation;
+  size_t kernel;
+} emission;
+
+static kiln_status emit(const void *state, bytes *out, kiln_error *err) {
+  const emission *e = state;
+  TRY(jit_emit(e->compilation->lowered, e->kernel, e->compilation->format, out, err));
+  return bytes_check(out, err);
+}
+
+static kiln_status make_kernel(void *state, size_t kernel, kiln_error *err) {
+  const compilation *c = state;
+  bytes *out = &c->kernels[kernel];
+  if (!c->job) return emit(&(emission){c, kernel}, out, err);
   if (c->job->visit) stored_renew(c->job->visit);
-  kernel_request request = {.context = c->signature->program->context,
-                            .lowered = c->lowered,
-                            .kernel = kernel,
+  const plan *p = jit_plan(c->lowered);
+  kernel_request request = {.signature = c->signature,
+                            .kernel = p->kernels[kernel],
+                            .make = emit,
+                            .state = &(emission){c, kernel},
                             .replaces = c->job->replaces_kernels};
   TRY(kernel_obtain(&request, out, err));
   if (!request.was_compiled) c->job->reused_kernels = true;
-  return KILN_OK;
-}
-
-static void emit_kernel(void *state, int64_t kernel) {
-  compilation *c = state;
-  if (c->failed) return;
-  kiln_error failure;
-  if (make_kernel(c, (size_t)kernel, &c->kernels[kernel], &failure) == KILN_OK) return;
-  if (!atomic_exchange(&c->failed, true)) c->failure = failure;
+  return c->finish ? c->finish(c->job, p, kernel, out, err) : KILN_OK;
 }
 
 static kiln_status emit_kernels(compilation *c, jit_format format, kiln_error *err) {
@@ -83,29 +86,32 @@ static kiln_status emit_kernels(compilation *c, jit_format format, kiln_error *e
   c->format = format;
   c->kernels = calloc(count + 1, sizeof *c->kernels);
   if (!c->kernels) return FAIL_NO_MEMORY(err);
-  if (c->job && c->job->on_one_thread)
-    for (size_t i = 0; i < count; i++) emit_kernel(c, (int64_t)i);
-  else
-    pool_run_in_order(c->signature->device->pool, (int64_t)count, emit_kernel, c);
-  return c->failed ? FAIL(err, c->failure.status, "%s", c->failure.message) : KILN_OK;
+  pool *threads = c->job && c->job->on_one_thread ? NULL : c->signature->device->pool;
+  return kernels_visit(threads, count, make_kernel, c, err);
 }
 
 static kiln_status build(compilation *c, artifact *out, kiln_error *err) {
   const kiln_program *program = c->signature->program;
-  TRY(lower(c, &program->context->target, err));
+  TRY(lower(c, signature_entry(c->signature)->target, err));
   TRY(emit_kernels(c, JIT_OBJECT, err));
   artifact_contents contents = {*jit_plan(c->lowered), program->num_arguments, program->num_results,
                                 c->fates};
   return artifact_pack(&contents, c->kernels, out, err);
 }
 
-kiln_status compile_artifact(compile_job *job, artifact *out, kiln_error *err) {
+kiln_status compile_and_finish(compile_job *job, kernel_finisher *finish, artifact *out,
+                               kiln_error *err) {
   compilation c;
   begin(&c, job->signature);
   c.job = job;
+  c.finish = finish;
   kiln_status status = build(&c, out, err);
   end(&c);
   return status;
+}
+
+kiln_status compile_artifact(compile_job *job, artifact *out, kiln_error *err) {
+  return compile_and_finish(job, NULL, out, err);
 }
 
 static kiln_status print_stage(compilation *c, const target *t, compile_stage stage, bytes *out,

@@ -16,6 +16,13 @@ typedef struct compile_job {
 
 kiln_status compile_artifact(compile_job *job, artifact *out, kiln_error *err);
 
+/* The same, with one more step for each kernel, which turns the compiler's `code` into what the
+ * artifact is to hold. Threads call it together. */
+typedef kiln_status kernel_finisher(compile_job *job, const plan *p, size_t kernel, bytes *code,
+                                    kiln_error *err);
+kiln_status compile_and_finish(compile_job *job, kernel_finisher *finish, artifact *out,
+                               kiln_error *err);
+
 typedef enum compile_stage { COMPILE_PLAN, COMPILE_LLVM, COMPILE_ASM } compile_stage;
 
 /* Appends a stage, for people. */

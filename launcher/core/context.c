@@ -8,9 +8,12 @@
 #include "launcher/core/arguments.h"
 #include "launcher/core/explain.h"
 #include "launcher/core/keys.h"
+#include "launcher/gpu/gpus.h"
 
+/* A GPU's target leaves the CPUs their own. */
 static kiln_status choose_target(kiln_context *context, const char *name, kiln_error *err) {
   TRY(target_resolve(name, &context->target, err));
+  if (target_is_gpu(&context->target)) TRY(target_resolve("host", &context->target, err));
   context->runs_target = target_runs_on_host(&context->target);
   context->build = key_of_build();
   context->key_base = key_of_target(context->build, &context->target, &context->flags);
@@ -88,7 +91,11 @@ static kiln_status fill(kiln_context *context, const kiln_context_options *given
   TRY(choose_target(context, settings->target, err));
   TRY(events_create(settings->trace, &context->events, err));
   if (settings->explain_misses) TRY(miss_log_create(&context->miss_log, err));
-  TRY(manager_open(&context->manager, settings, options.base_name, context->target.name, err));
+  device_entry cpu = {.target = &context->target,
+                      .key_base = context->key_base,
+                      .runs_target = context->runs_target};
+  TRY(manager_open(&context->manager, settings, options.base_name, &cpu, err));
+  TRY(gpus_prepare(context, err));
   return loader_create(&context->loader, err);
 }
 

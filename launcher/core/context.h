@@ -17,6 +17,9 @@
 typedef struct context_part {
   struct context_part *next;
   void (*close)(struct context_part *self);
+  /* Hears, unless it is NULL, that GPUs were added, before anyone can use them. Earlier parts hear
+   * first. */
+  void (*meet_gpus)(struct context_part *self, kiln_context *context);
 } context_part;
 
 struct kiln_context {

@@ -87,10 +87,11 @@ kiln_status description_write(const signature *s, const ir_function *entry, byte
   TRY(put_outline(entry, out, err));
   put_label("program", digest_name(p->digest).text, out);
   bytes_printf(out, "build\t%s+%.12s\n", kiln_version(), digest_name(context->build).text);
-  put_label("target", context->target.name, out);
-  put_label("features", digest_name(digest_of(&context->target, sizeof context->target)).text, out);
+  const device_entry *home = signature_entry(s);
+  put_label("target", home->target->name, out);
+  put_label("features", digest_name(digest_of(home->target, sizeof *home->target)).text, out);
   put_label("path", kiln_path_name(s->path->kind), out);
-  if (s->path != &direct_path) put_label("client", digest_name(s->path->identity).text, out);
+  if (s->path != home->direct) put_label("client", digest_name(s->path->identity).text, out);
   put_flags(&context->flags, out);
   put_types("arguments", p->values, p->num_arguments, out);
   put_types("results", p->values + p->num_arguments, p->num_results, out);

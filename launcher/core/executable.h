@@ -1,4 +1,4 @@
-/* The direct path's executables, and the executor of their plans. */
+/* The direct path's executables, for CPUs and GPUs. */
 #pragma once
 
 #include "kiln/launch.h"
@@ -18,11 +18,15 @@ typedef struct direct_executable {
   const int32_t *fates; /* NULL if nothing is donated */
   device *device;
   frame_stock *frames;
-  frame_layout frame;
+  frame_layout frame; /* a GPU's ends where the temporaries would begin */
+  struct gpu_code *gpu_code;
   loaded_code *code;
   kernel_function *kernels[];
 } direct_executable;
 
-/* As launch_path's `launch`. */
+/* The `open` of every device's direct path. It leaves an executable with no code, for `free`. */
+executable_loader executable_open;
+
+/* As launch_path's `launch`, for a CPU. */
 kiln_status executable_launch(const struct executable *loaded, const kiln_program *program,
                               const invocation *call, kiln_error *err);

@@ -34,6 +34,10 @@ invocation invocation_plain(const kiln_context *context) {
   return (invocation){.cancellation = &never, .servers = context->servers};
 }
 
+bool invocation_can_be_cancelled(const invocation *call) {
+  return call->cancellation != &never;
+}
+
 static const char *plural(size_t count) {
   return count == 1 ? "" : "s";
 }
@@ -77,7 +81,7 @@ device *invocation_device(const kiln_context *context, const invocation *call) {
 /* Packing */
 
 static bool needs_packing(const kiln_tensor *t) {
-  return t && !t->data && t->storage && t->device->driver;
+  return t && !tensor_address(t) && t->storage && device_is_driven(t->device);
 }
 
 static kiln_status pack_inputs(const invocation *call, kiln_tensor **packed, kiln_error *err) {

@@ -44,6 +44,8 @@ invocation invocation_plain(const kiln_context *context);
 /* That of the call's first tensor, or else the default. Binding refuses any that are elsewhere. */
 struct device *invocation_device(const kiln_context *context, const invocation *call);
 
+bool invocation_can_be_cancelled(const invocation *call);
+
 static inline kiln_status invocation_check_cancelled(const invocation *call, kiln_error *err) {
   if (!atomic_load_explicit(&call->cancellation->is_cancelled, memory_order_relaxed))
     return KILN_OK;

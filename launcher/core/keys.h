@@ -1,6 +1,7 @@
-/* The cache's keys. Every one begins with the context's `key_base`, which stands for the builds of
- * kiln and LLVM, the target, and the other flags that change code. A signature's key is formed in
- * signature.c. */
+/* The cache's keys. Every one begins with a `key_base`, which stands for the builds of
+ * kiln and LLVM, the target, and the other flags that change code. That of a spelling is the CPUs'.
+ * Those of kernels and signatures are their device's, so a GPU's owe nothing to the host's CPU. A
+ * signature's key is formed in signature.c. */
 #pragma once
 
 #include "base/flags.h"

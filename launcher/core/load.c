@@ -45,15 +45,21 @@ static kiln_status check_externs(const kiln_program *program, const plan *p, kil
   return KILN_OK;
 }
 
-static kiln_status open_artifact(const signature *s, const artifact *source,
-                                 struct executable **out, kiln_error *err) {
+static bool suits_device(const plan *p, const device *d) {
+  for (const plan_step *step = p->steps; step < p->steps + p->num_steps; step++)
+    if (step->kind == (d->gpu ? STEP_ROUTINE : STEP_DOT)) return false;
+  return true;
+}
+
+kiln_status executable_open(const signature *s, const artifact *source, struct executable **out,
+                            kiln_error *err) {
   const kiln_program *program = s->program;
   device *d = s->device;
   artifact_contents contents;
   TRY(artifact_unpack(source, &contents, err));
   const plan *p = &contents.plan;
   if (contents.num_arguments != program->num_arguments ||
-      contents.num_results != program->num_results)
+      contents.num_results != program->num_results || !suits_device(p, d))
     return FAIL(err, KILN_INTERNAL, "the artifact is not that of @%s", program->name);
   if (p->temporary_bytes > MAX_TENSOR_BYTES || p->scratch_bytes > MAX_TENSOR_BYTES)
     return FAIL(err, KILN_OUT_OF_MEMORY, "out of memory: @%s needs over 64 TiB of temporaries",
@@ -61,14 +67,16 @@ static kiln_status open_artifact(const signature *s, const artifact *source,
   TRY(check_externs(program, p, err));
   direct_executable *e = malloc(sizeof *e + p->num_kernels * sizeof *e->kernels);
   if (!e) return FAIL_NO_MEMORY(err);
+  const device *host = d->gpu ? program->context->manager.entries[0].device : d;
   *e = (direct_executable){.plan = *p,
                            .fates = fates_if_any(&contents),
                            .device = d,
-                           .frames = &context_entry_of(program->context, d)->frames,
+                           .frames = &context_entry_of(program->context, host)->frames,
                            .frame = lay_out_frame(program, p, d->info.threads)};
-  e->base = (struct executable){.path = &direct_path,
+  e->base = (struct executable){.path = signature_entry(s)->direct,
                                 .kernels = p->num_kernels,
                                 .temporary_bytes = e->frame.size - e->frame.temporaries};
+  if (d->gpu) e->frame.size = e->frame.temporaries;
   *out = &e->base;
   return KILN_OK;
 }
@@ -101,7 +109,7 @@ static kiln_status link_kernels(direct_executable *e, loader *l, const artifact 
 static kiln_status load_artifact(const signature *s, const artifact *source,
                                  struct executable **out, kiln_error *err) {
   struct executable *e;
-  TRY(open_artifact(s, source, &e, err));
+  TRY(executable_open(s, source, &e, err));
   kiln_status status =
       link_kernels((direct_executable *)e, s->program->context->loader, source, err);
   if (status == KILN_OK)
@@ -119,6 +127,6 @@ static void unload(struct executable *e) {
 const launch_path direct_path = {.kind = KILN_PATH_DIRECT,
                                  .compile = compile_artifact,
                                  .load = load_artifact,
-                                 .open = open_artifact,
+                                 .open = executable_open,
                                  .unload = unload,
                                  .launch = executable_launch};

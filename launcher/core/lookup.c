@@ -168,9 +168,9 @@ kiln_status lookup_acquire(lookup *l, cache_hold *out, kiln_error *err) {
   static const cache_recipe recipe = {obtain, load, unload, measure};
   const signature *s = l->signature;
   const kiln_context *context = context_of(l);
-  if (!context->runs_target && context_entry_of(context, s->device)->direct)
-    return FAIL(err, KILN_INVALID_ARGUMENT, "this CPU cannot run code for --target=%s",
-                context->flags.target);
+  if (!signature_entry(s)->runs_target)
+    return FAIL(err, KILN_INVALID_ARGUMENT, "this %s cannot run code for --target=%s",
+                s->device->info.type, context->flags.target);
   cache_request request = {s->key, s->device->info.id, &recipe, l};
   TRY(cache_acquire(context->cache, &request, out, err));
   if (l->source) return KILN_OK;

@@ -2,8 +2,10 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "devices/cpu/cpu.h"
+#include "devices/cuda/uuid.h"
 #include "launcher/core/arguments.h"
 #include "launcher/core/tensor.h"
 
@@ -40,35 +42,63 @@ static kiln_status add_locked(device_manager *m, const char *name, const device_
   info->type = record->name.type;
   info->ordinal = record->name.id;
   m->entries[id] = *entry;
+  if (!entry->target) {
+    m->entries[id].target = m->entries->target;
+    m->entries[id].key_base = m->entries->key_base;
+    m->entries[id].runs_target = true;
+  }
   frames_open(&m->entries[id].frames, entry->device);
   m->count = id + 1;
   *out = id;
   return KILN_OK;
 }
 
+/* Whether it could be a GPU's. */
+static bool names_gpu(const char *name) {
+  device_name parsed;
+  return name_parse(name, &parsed, NULL) == KILN_OK && !strcmp(parsed.type, "GPU");
+}
+
 kiln_status manager_add(device_manager *m, const char *name, const device_entry *entry,
                         kiln_device_id *out, kiln_error *err) {
+  if (names_gpu(name)) manager_find_gpus(m); /* which have the first claim to such names */
   pthread_mutex_lock(&m->lock);
   kiln_status status = add_locked(m, name, entry, out, err);
   pthread_mutex_unlock(&m->lock);
   return status;
 }
 
-static kiln_status add_cpus(device_manager *m, int count, const char *target_name,
-                            kiln_error *err) {
+static kiln_status add_numbered(device_manager *m, const char *type, int ordinal,
+                                const device_entry *entry, kiln_error *err) {
+  char name[32];
+  snprintf(name, sizeof name, "%s:%d", type, ordinal);
+  entry->device->info.target = entry->target->name;
+  kiln_device_id id;
+  return add_locked(m, name, entry, &id, err);
+}
+
+kiln_status manager_add_all(device_manager *m, const char *type, const device_entry *entries,
+                            int count, kiln_error *err) {
+  kiln_status status = KILN_OK;
+  pthread_mutex_lock(&m->lock);
+  for (int i = 0; i < count && status == KILN_OK; i++)
+    status = add_numbered(m, type, i, &entries[i], err);
+  pthread_mutex_unlock(&m->lock);
+  return status;
+}
+
+static kiln_status add_cpus(device_manager *m, int count, device_entry entry, kiln_error *err) {
+  entry.upload = upload_by_driver;
+  entry.direct = &direct_path;
   for (int i = 0; i < count; i++) {
-    char name[32];
-    snprintf(name, sizeof name, "CPU:%d", i);
-    device_entry entry = {.device = m->cpus[i], .upload = upload_by_driver, .direct = &direct_path};
-    entry.device->info.target = target_name;
-    kiln_device_id id;
-    TRY(manager_add(m, name, &entry, &id, err));
+    entry.device = m->cpus[i];
+    TRY(add_numbered(m, "CPU", i, &entry, err));
   }
   return KILN_OK;
 }
 
 kiln_status manager_open(device_manager *m, const flags *settings, const char *base_name,
-                         const char *target_name, kiln_error *err) {
+                         const device_entry *model, kiln_error *err) {
   int count = settings->cpu_device_count;
   *m = (device_manager){.capacity = count + MAX_ADDED_DEVICES, .lock = PTHREAD_MUTEX_INITIALIZER};
   device_name base;
@@ -79,7 +109,7 @@ kiln_status manager_open(device_manager *m, const flags *settings, const char *b
   if (!m->entries || !m->cpus) return FAIL_NO_MEMORY(err);
   TRY(cpu_open(settings, m->cpus, err));
   m->num_cpus = count;
-  return add_cpus(m, count, target_name, err);
+  return add_cpus(m, count, *model, err);
 }
 
 void manager_close(device_manager *m) {
@@ -90,7 +120,9 @@ void manager_close(device_manager *m) {
   free(m->entries);
 }
 
-kiln_status manager_refuse_id(const device_manager *m, kiln_device_id id, kiln_error *err) {
+kiln_status manager_seek_id(const device_manager *m, kiln_device_id id, kiln_error *err) {
+  if (id >= 0) manager_find_gpus(m);
+  if (id >= 0 && id < m->count) return KILN_OK;
   return FAIL(err, KILN_NOT_FOUND, "there is no device with id %d; the last is %d", id,
               m->count - 1);
 }
@@ -98,12 +130,41 @@ kiln_status manager_refuse_id(const device_manager *m, kiln_device_id id, kiln_e
 /* The public calls */
 
 size_t kiln_device_count(const kiln_context *context) {
-  return context ? (size_t)context->manager.count : 0;
+  if (!context) return 0;
+  manager_find_gpus(&context->manager);
+  return (size_t)context->manager.count;
 }
 
 const kiln_device_info *kiln_device_at(const kiln_context *context, kiln_device_id id) {
-  if ((size_t)id >= kiln_device_count(context)) return NULL;
-  return &context->manager.entries[id].device->info;
+  device_entry *entry;
+  if (!context || manager_entry(&context->manager, id, &entry, NULL) != KILN_OK) return NULL;
+  return &entry->device->info;
+}
+
+static kiln_status refuse_name(const device_manager *m, const char *name, bool is_gpu,
+                               kiln_error *err) {
+  const char *first = m->entries[0].device->info.name;
+  const kiln_device_info *last = &m->entries[m->count - 1].device->info;
+  bool has_reason = is_gpu && m->finder && m->has_sought_gpus && !m->num_gpus;
+  const char *lead = has_reason ? ". There is no GPU, because " : "";
+  const char *reason = has_reason ? m->finder->absence.message : "";
+  if (!last->id)
+    return FAIL(err, KILN_NOT_FOUND, "there is no device '%.200s'; the only one is %s%s%s", name,
+                first, lead, reason);
+  return FAIL(err, KILN_NOT_FOUND, "there is no device '%.200s'; the devices are %s to %s:%d%s%s",
+              name, first, last->type, last->ordinal, lead, reason);
+}
+
+static kiln_status find_by_uuid(const device_manager *m, const char *name, const char *uuid,
+                                kiln_device_id *out, kiln_error *err) {
+  manager_find_gpus(m);
+  int matches = 0;
+  for (kiln_device_id id = 0; id < m->count; id++) {
+    const char *own = m->entries[id].device->info.uuid;
+    if (own && uuid_matches(uuid, own) && !matches++) *out = id;
+  }
+  if (matches > 1) return FAIL(err, KILN_INVALID_ARGUMENT, "'%.200s' fits several GPUs", name);
+  return matches ? KILN_OK : refuse_name(m, name, true, err);
 }
 
 kiln_status kiln_device_find(kiln_context *context, const char *name, kiln_device_id *out,
@@ -112,13 +173,14 @@ kiln_status kiln_device_find(kiln_context *context, const char *name, kiln_devic
   REQUIRE(name);
   REQUIRE(out);
   const device_manager *m = &context->manager;
-  int count = m->count;
-  kiln_status status = ids_find(m->ids, name, count, out, err);
-  if (status != KILN_NOT_FOUND) return status;
-  const char *first = m->entries[0].device->info.name;
-  const kiln_device_info *last = &m->entries[count - 1].device->info;
-  if (count == 1)
-    return FAIL(err, status, "there is no device '%.200s'; the only one is %s", name, first);
-  return FAIL(err, status, "there is no device '%.200s'; the devices are %s to %s:%d", name, first,
-              last->type, last->ordinal);
+  kiln_status status = ids_find(m->ids, name, m->count, out, NULL);
+  /* Another thread may be half-way through setting up a GPU that already has its name. */
+  if (status == KILN_OK && (m->has_sought_gpus || !m->entries[*out].device->gpu)) return KILN_OK;
+  const char *uuid;
+  TRY(uuid_in_name(name, &uuid, err));
+  if (uuid) return find_by_uuid(m, name, uuid, out, err);
+  bool is_gpu = names_gpu(name);
+  if (is_gpu) manager_find_gpus(m);
+  status = ids_find(m->ids, name, m->count, out, err);
+  return status == KILN_NOT_FOUND ? refuse_name(m, name, is_gpu, err) : status;
 }

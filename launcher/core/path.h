@@ -33,5 +33,5 @@ struct launch_path {
                         const invocation *call, kiln_error *err);
 };
 
-/* kiln's own compiler and executor. */
+/* kiln's own compiler and executor, for a CPU. A device's entry has the one for that device. */
 extern const launch_path direct_path;

@@ -21,13 +21,13 @@ static kiln_status digest_donations(const signature *s, digest *sum, kiln_error 
 
 kiln_status signature_form(const kiln_program *program, const kiln_compile_options *options,
                            const launch_path *path, signature *out, kiln_error *err) {
-  const kiln_context *context = program->context;
+  const device_entry *entry = &program->context->manager.entries[options->device];
   *out = (signature){.program = program,
-                     .device = context->manager.entries[options->device].device,
+                     .device = entry->device,
                      .path = path,
                      .donated = options->donated,
                      .num_donated = options->num_donated};
-  digest parts[4] = {program->digest, context->key_base, path->identity};
+  digest parts[4] = {program->digest, entry->key_base, path->identity};
   TRY(digest_donations(out, &parts[3], err));
   out->key = digest_of(parts, sizeof parts);
   return KILN_OK;

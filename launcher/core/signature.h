@@ -11,13 +11,17 @@ typedef struct signature {
   const launch_path *path;
   const size_t *donated; /* the caller's list */
   size_t num_donated;
-  digest key; /* of the signature and the context's key base; names and ordinals do not enter */
+  digest key; /* of the signature and the device's key base; names and ordinals do not enter */
 } signature;
 
 /* Allocates nothing. The options have been checked, and name a device that has `path`. The
  * signature borrows `program` and what they point to. */
 kiln_status signature_form(const kiln_program *program, const kiln_compile_options *options,
                            const launch_path *path, signature *out, kiln_error *err);
+
+static inline const device_entry *signature_entry(const signature *s) {
+  return context_entry_of(s->program->context, s->device);
+}
 
 static inline store *signature_store(const signature *s) {
   return context_store(s->program->context, s->device);

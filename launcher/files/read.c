@@ -286,7 +286,7 @@ static kiln_status fill_tensor(const kiln_array_file *file, const stored_array *
 static kiln_status read_array(const kiln_array_file *file, const stored_array *a, kiln_type type,
                               kiln_context *context, const device_entry *entry, kiln_tensor **out,
                               kiln_error *err) {
-  bool is_plain = entry->direct && !entry->shapes;
+  bool is_plain = entry->device->driver && !entry->shapes;
   device *host = (is_plain ? entry : context->manager.entries)->device;
   kiln_tensor *plain;
   TRY(tensor_upload(context, host, type, NULL, &plain, err));

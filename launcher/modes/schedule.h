@@ -24,10 +24,12 @@ kiln_status schedule_hold(const kiln_program *program, const kiln_compile_option
                           bool is_brief, cache_hold *out, kiln_error *err);
 
 /* A program that is one cluster is launched as it is, and so shares its code with KILN_MODE_LAUNCH.
- * But only a walk can fetch tensors from a plugin's device for the interpreter to stand in. */
+ * But only a walk can fetch tensors from another device's memory for the interpreter to stand in.
+ */
 static inline bool can_launch_whole(const kiln_context *context,
                                     const kiln_compile_options *options) {
-  return options->mode == KILN_MODE_ON_DEMAND || context->manager.entries[options->device].direct;
+  return options->mode == KILN_MODE_ON_DEMAND ||
+         context->manager.entries[options->device].device->driver;
 }
 
 /* How the program is compiled that a piece was made into. */

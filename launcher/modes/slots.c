@@ -4,7 +4,7 @@
 
 device *host_device(const kiln_context *context, kiln_device_id id) {
   const device_entry *entries = context->manager.entries;
-  return entries[entries[id].direct ? id : 0].device;
+  return entries[entries[id].device->driver ? id : 0].device;
 }
 
 static kiln_status make_constant(const slot_set *slots, const ir_op *op, kiln_tensor **out,

@@ -124,11 +124,19 @@ static void close_rollout(context_part *part) {
   free(r);
 }
 
+static void publish_for_gpus(context_part *part, kiln_context *context) {
+  struct rollout *r = (struct rollout *)part;
+  pthread_mutex_lock(&r->lock);
+  publish(context);
+  pthread_mutex_unlock(&r->lock);
+}
+
 kiln_status rollout_open(kiln_context *context, kiln_error *err) {
   TRY(check_settings(&context->manager, &context->flags.rollout, err));
   struct rollout *r = malloc(sizeof *r);
   if (!r) return FAIL_NO_MEMORY(err);
-  *r = (struct rollout){.part.close = close_rollout, .lock = PTHREAD_MUTEX_INITIALIZER};
+  *r = (struct rollout){.part = {.close = close_rollout, .meet_gpus = publish_for_gpus},
+                        .lock = PTHREAD_MUTEX_INITIALIZER};
   find_default_key(r->default_key, sizeof r->default_key);
   context->rollout = r;
   context_add_part(context, &r->part);
@@ -147,8 +155,8 @@ bool rollout_allows_fallback(kiln_context *context) {
 
 static const device_entry *entry_or_null(const kiln_context *context, kiln_device_id id,
                                          kiln_mode mode) {
-  bool exists = context && (unsigned)id < (unsigned)context->manager.count;
-  return exists && (unsigned)mode < NUM_MODES ? &context->manager.entries[id] : NULL;
+  return kiln_device_at(context, id) && (unsigned)mode < NUM_MODES ? &context->manager.entries[id]
+                                                                   : NULL;
 }
 
 kiln_path kiln_rollout_path(const kiln_context *context, kiln_device_id device_id, kiln_mode mode) {

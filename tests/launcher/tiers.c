@@ -139,6 +139,7 @@ TEST(the_build_and_the_target_enter_every_key_but_threads_and_ordinals_do_not) {
     else
       t.features[sizeof t.features - 2]++;
     context->key_base = key_of_target(build, &t, &context->flags);
+    context->manager.entries[0].key_base = context->key_base;
     assert_string_equal(tier_of(ADD_PROGRAM, NULL), "compiled");
     assert_true(COUNT(PARSE) == 1 && COUNT(KERNEL_HIT) == 0);
   }
