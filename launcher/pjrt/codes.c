@@ -12,8 +12,8 @@ static const PJRT_Buffer_Type buffer_types[] = {
     [KILN_I16] = PJRT_Buffer_Type_S16,
     [KILN_I32] = PJRT_Buffer_Type_S32,
     [KILN_I64] = PJRT_Buffer_Type_S64,
-    [KILN_F6E2M3FN] = FIRST_PRIVATE_BUFFER_TYPE + 0,
-    [KILN_F6E3M2FN] = FIRST_PRIVATE_BUFFER_TYPE + 1,
+    [KILN_F6E2M3FN] = FIRST_NEWER_BUFFER_TYPE + 0,
+    [KILN_F6E3M2FN] = FIRST_NEWER_BUFFER_TYPE + 1,
     // clang-format off
     SAME(U2), SAME(U4), SAME(U8), SAME(U16), SAME(U32), SAME(U64),
     SAME(F16), SAME(BF16), SAME(F32), SAME(F64), SAME(C64), SAME(C128),

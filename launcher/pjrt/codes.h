@@ -4,9 +4,8 @@
 #include "kiln/types.h"
 #include "launcher/pjrt/abi.h"
 
-/* PJRT has no number for the 6-bit floats. Between kiln's host and client they have one past this.
- */
-enum { FIRST_PRIVATE_BUFFER_TYPE = 1 << 16 };
+/* The 6-bit floats are younger than abi.h's version, and another plugin may not know them. */
+enum { FIRST_NEWER_BUFFER_TYPE = 32 };
 
 PJRT_Buffer_Type buffer_type_of(kiln_dtype dtype);
 /* 0 if kiln has no such type. */

@@ -59,6 +59,7 @@ def kiln_devices(plugin_variables, private_cache_home):
         jax_plugins.kiln.initialize()
         jax.config.update("jax_platforms", "cpu,kiln")
         jax.extend.backend.clear_backends()
+        jax.config.update("jax_num_cpu_devices", 4)  # for XLA, to compare with
         return jax.devices("kiln")
 
 

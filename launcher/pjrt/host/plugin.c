@@ -38,7 +38,7 @@ kiln_status plugin_finish(const plugin *p, PJRT_Event *e, kiln_error *err) {
 }
 
 kiln_status plugin_check_type(const plugin *p, kiln_type type, kiln_error *err) {
-  if (p->is_own || (int)buffer_type_of(type.dtype) < FIRST_PRIVATE_BUFFER_TYPE) return KILN_OK;
+  if (p->is_own || (int)buffer_type_of(type.dtype) < FIRST_NEWER_BUFFER_TYPE) return KILN_OK;
   return FAIL(err, KILN_UNSUPPORTED, "the %s plugin cannot hold %s: PJRT has no such element type",
               p->type, kiln_dtype_name(type.dtype));
 }

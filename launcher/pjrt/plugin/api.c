@@ -4,7 +4,6 @@
 
 #include "jit/bytecode/bytecode.h"
 #include "launcher/pjrt/pjrt.h"
-#include "launcher/pjrt/plugin/layouts.h"
 #include "launcher/pjrt/plugin/objects.h"
 
 /* A message may be as long as a Python traceback. */
@@ -62,18 +61,20 @@ static PJRT_Error *unimplemented(const char *function) {
     return unimplemented(#function);                                                               \
   }
 PJRT_FUNCTIONS(PJRT_SKIP, DEFINE_UNSERVED)
+PJRT_NEWER_FUNCTIONS(PJRT_SKIP, DEFINE_UNSERVED)
 
 PJRT_Extension_Base own_mark = {sizeof own_mark, OWN_EXTENSION, &own_layouts.base};
 
 #define FILL_SLOT(function) .PJRT_##function = own_##function,
 
 const PJRT_Api *own_api(void) {
-  static const PJRT_Api api = {
-      .struct_size = sizeof api,
-      .extension_start = &own_mark,
-      .pjrt_api_version = {sizeof(PJRT_Api_Version), NULL, PJRT_API_MAJOR, PJRT_API_MINOR},
-      .PJRT_Error_Destroy = own_Error_Destroy,
-      .PJRT_Error_Message = own_Error_Message,
-      PJRT_FUNCTIONS(FILL_SLOT, FILL_SLOT)};
-  return &api;
+  static const newer_api api = {
+      .older = {.struct_size = sizeof api,
+                .extension_start = &own_mark,
+                .pjrt_api_version = {sizeof(PJRT_Api_Version), NULL, PJRT_API_MAJOR, OWN_API_MINOR},
+                .PJRT_Error_Destroy = own_Error_Destroy,
+                .PJRT_Error_Message = own_Error_Message,
+                PJRT_FUNCTIONS(FILL_SLOT, FILL_SLOT)},
+      PJRT_NEWER_FUNCTIONS(FILL_SLOT, FILL_SLOT)};
+  return &api.older;
 }

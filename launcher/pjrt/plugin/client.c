@@ -119,6 +119,8 @@ ANSWER(Client_AddressableMemories, args->addressable_memories = args->client->me
        args->num_addressable_memories = args->client->num_devices * NUM_MEMORY_KINDS)
 
 ANSWER(Device_GetDescription, args->device_description = &args->device->description)
+ANSWER(Device_GetAttributes, args->attributes = NULL, args->num_attributes = 0,
+       args->device_attributes = NULL, args->attributes_deleter = free)
 ANSWER(Device_IsAddressable, args->is_addressable = true)
 ANSWER(Device_LocalHardwareId, args->local_hardware_id = args->device->description.id)
 ANSWER(Device_AddressableMemories, args->memories = args->device->memories,

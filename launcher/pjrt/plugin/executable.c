@@ -178,6 +178,14 @@ kiln_status executable_make(PJRT_Client *client, const executable_source *source
   return status;
 }
 
+kiln_status executable_extend(PJRT_Executable *e, kiln_status (*body)(void *, kiln_error *),
+                              void *state, kiln_error *err) {
+  pthread_mutex_lock(&e->lock);
+  kiln_status status = arena_run(&e->arena, body, state, err);
+  pthread_mutex_unlock(&e->lock);
+  return status;
+}
+
 static kiln_status compile(PJRT_Client_Compile_Args *args, kiln_error *err) {
   const PJRT_Program *p = args->program;
   if (p->format_size != strlen("mlir") || memcmp(p->format, "mlir", strlen("mlir")) != 0)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "launcher/pjrt/placement.h"
-#include "launcher/pjrt/plugin/layouts.h"
 #include "launcher/pjrt/plugin/objects.h"
 
 enum { TOKEN_PLACE = -1 };
@@ -62,6 +61,10 @@ typedef struct executable_source {
 
 kiln_status executable_make(PJRT_Client *client, const executable_source *source,
                             PJRT_LoadedExecutable **out, kiln_error *err);
+
+/* Runs a function that allocates from the arena of one that is made. */
+kiln_status executable_extend(PJRT_Executable *e, kiln_status (*body)(void *, kiln_error *),
+                              void *state, kiln_error *err);
 
 /* For the two ways to fill one, inside a run of its arena. */
 

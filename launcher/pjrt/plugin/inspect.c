@@ -7,15 +7,6 @@
 #include "launcher/core/estimate.h"
 #include "launcher/pjrt/plugin/executable.h"
 
-/* Runs a function that allocates from the executable's arena. */
-static kiln_status in_arena(PJRT_Executable *e, kiln_status (*body)(void *, kiln_error *),
-                            void *args, kiln_error *err) {
-  pthread_mutex_lock(&e->lock);
-  kiln_status status = arena_run(&e->arena, body, args, err);
-  pthread_mutex_unlock(&e->lock);
-  return status;
-}
-
 static kiln_status check_program(const PJRT_Executable *e, kiln_error *err) {
   return e->program ? KILN_OK : FAIL(err, KILN_UNSUPPORTED, "its host has the program");
 }
@@ -75,7 +66,7 @@ static kiln_status list_memory_kinds(void *state, kiln_error *err) {
   return KILN_OK;
 }
 
-/* Devices and shardings */
+/* Its devices and its program */
 
 static void free_assignment(PJRT_DeviceAssignmentSerialized *assignment) {
   free(assignment);
@@ -94,14 +85,17 @@ static kiln_status write_assignment(PJRT_LoadedExecutable_GetDeviceAssignment_Ar
   return status;
 }
 
-/* jaxlib asks several times in each compile, only to learn the shardings, and takes milliseconds to
- * convert each answer. So a program that has none gives none. */
-static kiln_status write_shardings(const PJRT_Executable *e, PJRT_Program *out, kiln_error *err) {
-  if (e->num_devices == 1)
-    return FAIL(err, KILN_UNSUPPORTED, "kiln's programs are not optimised as HLO");
+static kiln_status print_program(const PJRT_Executable *e, bytes *out, kiln_error *err) {
+  TRY(check_program(e, err));
+  const ir_function *entry;
+  TRY(program_function(e->program, &entry, err));
+  return ir_print(entry->module, out, err);
+}
+
+/* What one device runs, before the compiler's passes: those leave nothing that HLO could hold. */
+static kiln_status write_program(const PJRT_Executable *e, PJRT_Program *out, kiln_error *err) {
   bytes text = {0};
-  sharded_describe(e->program, &text);
-  kiln_status status = bytes_check(&text, err);
+  kiln_status status = print_program(e, &text, err);
   if (status == KILN_OK && out->code && out->code_size < text.size)
     status = FAIL(err, KILN_INVALID_ARGUMENT, "the program needs %zu bytes", text.size);
   if (status == KILN_OK && out->code) memcpy(out->code, text.data, text.size);
@@ -163,12 +157,12 @@ static kiln_status analyse_cost(void *state, kiln_error *err) {
 }
 
 // clang-format off
-ATTEMPT(Executable_OutputElementTypes, in_arena(args->executable, list_element_types, args, err))
-ATTEMPT(Executable_OutputDimensions, in_arena(args->executable, list_dimensions, args, err))
-ATTEMPT(Executable_OutputMemoryKinds, in_arena(args->executable, list_memory_kinds, args, err))
-ATTEMPT(Executable_GetCostAnalysis, in_arena(args->executable, analyse_cost, args, err))
+ATTEMPT(Executable_OutputElementTypes, executable_extend(args->executable, list_element_types, args, err))
+ATTEMPT(Executable_OutputDimensions, executable_extend(args->executable, list_dimensions, args, err))
+ATTEMPT(Executable_OutputMemoryKinds, executable_extend(args->executable, list_memory_kinds, args, err))
+ATTEMPT(Executable_GetCostAnalysis, executable_extend(args->executable, analyse_cost, args, err))
 ATTEMPT(Executable_GetCompiledMemoryStats, analyse_memory(args, err))
-ATTEMPT(Executable_OptimizedProgram, write_shardings(args->executable, args->program, err))
+ATTEMPT(Executable_OptimizedProgram, write_program(args->executable, args->program, err))
 ATTEMPT(LoadedExecutable_GetDeviceAssignment, write_assignment(args, err))
 
 ANSWER(Executable_Name, GIVE_TEXT(executable_name, args->executable->name))

@@ -1,5 +1,4 @@
-#include "launcher/pjrt/plugin/layouts.h"
-
+/* The extension for layouts. kiln's are all row-major. */
 #include <stdlib.h>
 
 #include "launcher/pjrt/plugin/executable.h"
@@ -55,11 +54,12 @@ static PJRT_Error *of_parameters(PJRT_Layouts_OfExecutable_Args *args) {
   return of_side(args, &args->executable->parameters);
 }
 
-PJRT_Layouts_Extension own_layouts = {{sizeof own_layouts, PJRT_Extension_Type_Layouts, NULL},
-                                      destroy,
-                                      serialize,
-                                      default_layout,
-                                      of_buffer,
-                                      default_layout,
-                                      of_outputs,
-                                      of_parameters};
+PJRT_Layouts_Extension own_layouts = {
+    {sizeof own_layouts, PJRT_Extension_Type_Layouts, &own_shardings.base},
+    destroy,
+    serialize,
+    default_layout,
+    of_buffer,
+    default_layout,
+    of_outputs,
+    of_parameters};

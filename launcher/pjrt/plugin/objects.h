@@ -7,10 +7,12 @@
 #include "launcher/core/tensor.h"
 #include "launcher/pjrt/codes.h"
 #include "launcher/pjrt/extension.h"
+#include "launcher/pjrt/plugin/newer.h"
 #include "launcher/pjrt/sharded/sharded.h"
 
 #define DECLARE_SERVED(function) PJRT_Error *own_##function(PJRT_##function##_Args *args);
 PJRT_FUNCTIONS(DECLARE_SERVED, PJRT_SKIP)
+PJRT_NEWER_FUNCTIONS(DECLARE_SERVED, PJRT_SKIP)
 void own_Error_Destroy(PJRT_Error_Destroy_Args *args);
 void own_Error_Message(PJRT_Error_Message_Args *args);
 

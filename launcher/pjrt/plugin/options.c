@@ -48,6 +48,9 @@ static kiln_status take_option(PJRT_Client *client, const PJRT_NamedValue *optio
                                kiln_error *err) {
   const char *name = arena_string(s->arena, option->name, option->name_size), *value;
   TRY(value_of(option, s->arena, &value, err));
+  if (!strcmp(name, "num_nodes") && strcmp(value, "1") != 0)
+    return FAIL(err, KILN_UNSUPPORTED, "a client cannot span processes, as jax.distributed asks");
+  if (!strcmp(name, "num_nodes") || !strcmp(name, "node_id")) return KILN_OK;
   if (!strcmp(name, "lapack_library"))
     lapack_prefer(value);
   else if (!strcmp(name, "interruptible"))

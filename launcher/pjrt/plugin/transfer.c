@@ -48,6 +48,10 @@ static kiln_status read_layout(kiln_type type, const PJRT_Buffer_MemoryLayout *l
   return FAIL(err, KILN_UNSUPPORTED, "kiln takes a layout as an order of dimensions only");
 }
 
+static kiln_status refuse_order(kiln_error *err) {
+  return FAIL(err, KILN_UNSUPPORTED, "kiln's buffers are row-major");
+}
+
 /* New buffers */
 
 /* The arguments that all makers of buffers have. */
@@ -70,8 +74,7 @@ static kiln_status read_type(const buffer_request *r, kiln_type *out, kiln_error
   if (!r->layout) return KILN_OK;
   int64_t strides[KILN_MAX_RANK];
   TRY(read_layout(*out, r->layout, strides, err));
-  if (strides_are_row_major(*out, strides)) return KILN_OK;
-  return FAIL(err, KILN_UNSUPPORTED, "kiln's buffers are row-major");
+  return strides_are_row_major(*out, strides) ? KILN_OK : refuse_order(err);
 }
 
 /* Gives the buffer its tensor. */
@@ -138,16 +141,16 @@ static kiln_status borrow(host_array *a, kiln_type type, PJRT_Buffer *buffer, ki
   return KILN_OK;
 }
 
-static kiln_status gather(const host_array *a, kiln_type type, const int64_t *strides,
+static kiln_status gather(const void *host, kiln_type type, const int64_t *strides,
                           PJRT_Buffer *buffer, kiln_error *err) {
   if (buffer->memory->holder->driver) {
     TRY(upload(NULL, type, buffer, err));
-    strides_copy(type, buffer->tensor->data, NULL, a->data, strides);
+    strides_copy(type, buffer->tensor->data, NULL, host, strides);
     return KILN_OK;
   }
   void *dense = malloc(type_bytes(type) + 1);
   if (!dense) return FAIL_NO_MEMORY(err);
-  strides_copy(type, dense, NULL, a->data, strides);
+  strides_copy(type, dense, NULL, host, strides);
   kiln_status status = upload(dense, type, buffer, err);
   free(dense);
   return status;
@@ -161,7 +164,7 @@ static kiln_status fill_from_host(void *args, kiln_type type, PJRT_Buffer *buffe
   TRY(read_strides(type, a->byte_strides, a->num_byte_strides, strides, err));
   a->done_with_host_buffer = &ready_event;
   if (a->num_byte_strides && !strides_are_row_major(type, strides))
-    return gather(a, type, strides, buffer, err);
+    return gather(a->data, type, strides, buffer, err);
   if (may_borrow(a, buffer)) return borrow(a, type, buffer, err);
   return upload((void *)a->data, type, buffer, err);
 }
@@ -175,18 +178,26 @@ ATTEMPT(Client_BufferFromHostBuffer,
 
 typedef PJRT_Client_CreateViewOfDeviceBuffer_Args viewed_array;
 
+/* One in another order is a copy, which only the host can make. */
 static kiln_status fill_with_view(void *args, kiln_type type, PJRT_Buffer *buffer,
                                   kiln_error *err) {
   const viewed_array *a = args;
-  TRY(kiln_tensor_wrap(context_of(buffer), buffer->memory->holder->info.id, type,
-                       a->device_buffer_ptr, &buffer->tensor, err));
+  const device *holder = buffer->memory->holder;
+  int64_t strides[KILN_MAX_RANK];
+  TRY(read_layout(type, a->layout, strides, err));
+  if (strides_are_row_major(type, strides))
+    TRY(kiln_tensor_wrap(context_of(buffer), holder->info.id, type, a->device_buffer_ptr,
+                         &buffer->tensor, err));
+  else
+    TRY(holder->driver ? gather(a->device_buffer_ptr, type, strides, buffer, err)
+                       : refuse_order(err));
   buffer->lender = (lender){a->on_delete_callback, a->device_buffer_ptr, a->on_delete_callback_arg};
   return KILN_OK;
 }
 
 ATTEMPT(Client_CreateViewOfDeviceBuffer,
         make_buffer(&(buffer_request){args->device, HAS_FIELD(args, memory) ? args->memory : NULL,
-                                      args->element_type, args->dims, args->num_dims, args->layout},
+                                      args->element_type, args->dims, args->num_dims, NULL},
                     fill_with_view, args, &args->buffer, err))
 
 /* To the host, and between memories */

@@ -68,6 +68,64 @@ def allow_persistent_cache() -> None:
     compilation_cache.is_cache_used = is_cache_used
 
 
+# DLPack. jaxlib exports only the arrays of platforms that it knows, and imports onto those.
+
+DLPACK_CPU = 1
+
+
+def is_on_our_cpu(array: Any) -> bool:
+    device, *others = array.sharding.device_set
+    return not others and device.platform == PLATFORM and device.device_kind == "cpu"
+
+
+@remedy("export through DLPack")
+def export_through_dlpack() -> None:
+    from jax._src import array, dlpack, xla_bridge
+
+    export, locate = array.ArrayImpl.__dlpack__, array.ArrayImpl.__dlpack_device__
+
+    def export_view(self: Any, *, dl_device: Any = None, **options: Any) -> Any:
+        if not is_on_our_cpu(self):
+            return export(self, dl_device=dl_device, **options)
+        if dl_device and dl_device[0] != DLPACK_CPU:
+            raise BufferError(f"kiln exports an array only to the CPU, and not to {dl_device}")
+        view = np.asarray(self)
+        if "cpu" not in xla_bridge.backends():  # NumPy knows fewer types
+            return view.__dlpack__(**options)
+        with jax.enable_x64(True), jax.ensure_compile_time_eval():
+            return export(jax.device_put(view, jax.devices("cpu")[0], may_alias=True), **options)
+
+    def locate_view(self: Any) -> Any:
+        return (dlpack.DLDeviceType.kDLCPU, 0) if is_on_our_cpu(self) else locate(self)
+
+    array.ArrayImpl.__dlpack__, array.ArrayImpl.__dlpack_device__ = export_view, locate_view
+
+
+@remedy("import through DLPack")
+def import_through_dlpack() -> None:
+    from jax._src import dlpack
+    from jax._src.lib import _jax
+
+    class Platforms(dict[Any, str]):
+        """The host's memory is kiln's while its CPUs are the default devices."""
+
+        def __getitem__(self, kind: Any) -> str:
+            first = jax.devices()[0]
+            is_ours = (kind, first.platform, first.device_kind) == (DLPACK_CPU, PLATFORM, "cpu")
+            return PLATFORM if is_ours else super().__getitem__(kind)
+
+    adopt = _jax.dlpack_managed_tensor_to_buffer
+
+    def adopt_then_copy(capsule: Any, device: Any, stream: Any, copy: Any, *rest: Any) -> Any:
+        """jaxlib 0.10 asks for a copy in a way that it cannot pass on to a plugin."""
+        if device.platform != PLATFORM or not copy:
+            return adopt(capsule, device, stream, copy, *rest)
+        return adopt(capsule, device, stream, None, *rest).copy()
+
+    _jax.dlpack_managed_tensor_to_buffer = adopt_then_copy
+    dlpack._DL_DEVICE_TO_PLATFORM = Platforms(dlpack._DL_DEVICE_TO_PLATFORM)
+
+
 # Lowering
 
 # These have a rule for any platform, but the CPU's is better for kiln: it calls LAPACK, or is what

@@ -72,7 +72,7 @@ TEST(a_wrong_flag_is_refused) {
 TEST(a_wrong_table_is_refused) {
   spy.major_version = 1;
   assert_refused(create_with("CPU=", PJRT_SPY, &err), KILN_UNSUPPORTED,
-                 "version 1.81 of the PJRT C API, and kiln needs 0.x");
+                 "version 1.93 of the PJRT C API, and kiln needs 0.x");
   spy.major_version = 0;
   spy.table_size = offsetof(PJRT_Api, PJRT_Error_Message);
   assert_refused(create_with("CPU=", PJRT_SPY, &err), KILN_EXTERNAL, "lacks the functions");
