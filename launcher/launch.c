@@ -1,5 +1,6 @@
 /* The public calls that compile and run. */
 #include "launcher/core/arguments.h"
+#include "launcher/parallel/replica.h"
 #include "launcher/stages.h"
 
 kiln_status kiln_compile(const kiln_program *program, const kiln_compile_options *options,
@@ -42,5 +43,5 @@ kiln_status kiln_interpret(const kiln_program *program, const kiln_call *call, k
   REQUIRE(program);
   invocation known;
   TRY(invocation_read(program, call, &known, err));
-  return stage_interpret(program, &known, err);
+  return replica_interpret(program, &known, err);
 }

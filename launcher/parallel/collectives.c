@@ -1,15 +1,11 @@
-/* The members of a group share memory, so each reads the others' operands where they lie and fills
- * its own results. Only a large all_reduce writes to another's. */
+/* Each member fills its own results from bands of the others' operands, which a transport finds.
+ * The order of every fold is fixed here, so all transports give the same bits. */
 #include "launcher/parallel/collectives.h"
 
 #include <string.h>
 
-#include "base/memory.h"
 #include "base/numbers.h"
 #include "launcher/parallel/combiner.h"
-
-/* Below this, it is quicker for every member to combine everything. */
-enum { SHARED_REDUCTION_BYTES = 32 << 10 };
 
 /* One operand of a collective and its result, as one member sees them. */
 typedef struct exchange {
@@ -18,30 +14,40 @@ typedef struct exchange {
   const visit *visit;
   int index;
   kiln_type from, to;
-  char *result;
 } exchange;
 
-static char *buffer_of(const exchange *x, int member, int buffer) {
-  const process_group *group = &x->visit->group;
-  const visit *v =
-      member == group->own ? x->visit : x->replica->venue->visits[group->members[member]];
-  return v->buffers[buffer];
+static exchange exchange_of(const replica *r, const kiln_program *program, const visit *v, int i) {
+  return (exchange){r, program, v, i, v->op->operands[i]->type, v->op->results[i].type};
 }
 
+static char *result_of(const exchange *x) {
+  return x->visit->buffers[x->visit->op->num_operands + x->index];
+}
+
+static bool is_packed(const exchange *x) {
+  const transport *t = x->replica->transport;
+  return t && t->packs && x->visit->group.count > 1;
+}
+
+/* The matrix that holds this member's band of another's operand. */
 static const char *operand_of(const exchange *x, int member) {
-  return buffer_of(x, member, x->index);
+  transport *t = x->replica->transport;
+  if (x->visit->group.count == 1) return x->visit->buffers[x->index];
+  return t->find(t, x->visit, x->index, member);
 }
 
-static int64_t count_between(kiln_type type, int64_t first_dim, int64_t end_dim) {
-  return type_elements(
-      (kiln_type){type.dtype, (int32_t)(end_dim - first_dim), type.dims + first_dim});
+/* Where that band lies in it, for an op that takes the same band from each member. */
+static band own_band(const exchange *x) {
+  int own = x->visit->group.own;
+  band b = visit_band(x->visit, x->index, own, own);
+  return is_packed(x) ? (band){1, band_elements(b), 0, band_elements(b)} : b;
 }
 
 /* Moving */
 
 /* The bytes that the dimensions from `dim` on span. */
 static int64_t bytes_from(kiln_type type, int64_t dim) {
-  return count_between(type, dim, type.rank) * (int64_t)kiln_dtype_size(type.dtype);
+  return (int64_t)type_bytes((kiln_type){type.dtype, (int32_t)(type.rank - dim), type.dims + dim});
 }
 
 /* Copies a block of the sizes `dims` between arrays of two types, which agree with it after `last`.
@@ -55,87 +61,65 @@ static void copy_block(char *to, kiln_type to_type, const char *from, kiln_type 
 }
 
 static void all_gather(const exchange *x) {
-  int64_t dim = x->visit->op->collective.dim, run = bytes_from(x->from, dim);
-  char *to = x->result;
-  for (int64_t row = 0, rows = count_between(x->from, 0, dim); row < rows; row++)
-    for (int member = 0; member < x->visit->group.count; member++, to += run)
-      memcpy(to, operand_of(x, member) + row * run, run);
+  int members = x->visit->group.count;
+  int64_t run = bytes_from(x->from, x->visit->op->collective.dim);
+  int64_t rows = (int64_t)type_bytes(x->from) / run;
+  for (int member = 0; member < members; member++) {
+    const char *from = operand_of(x, member);
+    char *to = result_of(x) + member * run;
+    for (int64_t row = 0; row < rows; row++)
+      memcpy(to + row * members * run, from + row * run, run);
+  }
 }
 
 static void all_to_all(const exchange *x) {
-  const process_group *group = &x->visit->group;
+  int members = x->visit->group.count;
   int64_t split = x->visit->op->collective.dim, concat = x->visit->op->collective.concat_dim;
   int64_t dims[KILN_MAX_RANK];
   memcpy(dims, x->from.dims, x->from.rank * sizeof *dims);
-  dims[split] /= group->count;
-  int64_t own_part = group->own * dims[split] * bytes_from(x->from, split + 1);
-  for (int member = 0; member < group->count; member++)
-    copy_block(x->result + member * dims[concat] * bytes_from(x->to, concat + 1), x->to,
-               operand_of(x, member) + own_part, x->from, dims, 0, (int)max64(split, concat));
+  dims[split] /= members;
+  kiln_type around = {x->from.dtype, x->from.rank, is_packed(x) ? dims : x->from.dims};
+  size_t skipped = own_band(x).first * kiln_dtype_size(x->from.dtype);
+  for (int member = 0; member < members; member++)
+    copy_block(result_of(x) + member * dims[concat] * bytes_from(x->to, concat + 1), x->to,
+               operand_of(x, member) + skipped, around, dims, 0, (int)max64(split, concat));
 }
 
-static void fill_with_zeros(const exchange *x) {
-  memset(x->result, 0, type_bytes(x->to));
-}
-
+/* From member -1 come zeros. */
 static void receive(const exchange *x, int member) {
   if (member < 0)
-    fill_with_zeros(x);
+    memset(result_of(x), 0, type_bytes(x->to));
   else
-    memcpy(x->result, operand_of(x, member), type_bytes(x->to));
-}
-
-static kiln_status find_root(const exchange *x, int *out, kiln_error *err) {
-  const ir_op *op = x->visit->op;
-  *out = op->collective.has_dynamic_root
-             ? (int32_t)scalar_load(KILN_I32, x->visit->buffers[op->num_results], x->index)
-             : 0;
-  if (*out >= 0 && *out < x->visit->group.count) return KILN_OK;
-  return FAIL(err, KILN_INVALID_ARGUMENT, "its root is %d, in a group of %d", *out,
-              x->visit->group.count);
+    memcpy(result_of(x), operand_of(x, member), type_bytes(x->to));
 }
 
 /* Reducing */
 
-/* Each member combines a share, and hands it to the others. */
-static bool is_shared_out(const exchange *x) {
-  return x->visit->op->code == OP_ALL_REDUCE && type_bytes(x->to) >= SHARED_REDUCTION_BYTES;
-}
-
 /* What this member combines, once `*skipped` elements of each operand are passed over. */
 static combination own_combination(const exchange *x, int64_t *skipped) {
-  const ir_op *op = x->visit->op;
-  const process_group *group = &x->visit->group;
-  int64_t count = type_elements(x->from), rows = 1, first = 0, width = count;
-  if (op->code == OP_REDUCE_SCATTER) {
-    rows = count_between(x->to, 0, op->collective.dim);
-    width = count / rows / group->count;
-    first = group->own * width;
-  } else if (is_shared_out(x)) {
-    int64_t share = round_up(ceil_div(count, group->count), CACHE_LINE);
-    first = min64(group->own * share, count);
-    width = min64(share, count - first);
-  }
-  /* A single row is entered at the share, so that one program serves every member. */
-  *skipped = rows == 1 ? first : 0;
-  return (combination){x->program,       op,   x->from.dtype,
-                       group->count,     rows, rows == 1 ? width : count / rows,
-                       first - *skipped, width};
+  band b = own_band(x);
+  /* A single row is entered at the band, so that one program serves every member. */
+  *skipped = b.rows == 1 ? b.first : 0;
+  return (combination){x->program,
+                       x->visit->op,
+                       x->from.dtype,
+                       x->visit->group.count,
+                       b.rows,
+                       b.rows == 1 ? b.width : b.columns,
+                       b.first - *skipped,
+                       b.width};
 }
 
 static kiln_status reduce(const exchange *x, kiln_error *err) {
   int64_t skipped;
   combination c = own_combination(x, &skipped);
-  const void *operands[MAX_PROCESSES];
+  if (!c.width) return KILN_OK;
+  const void *operands[c.members];
   for (int member = 0; member < c.members; member++)
     operands[member] = operand_of(x, member) + skipped * kiln_dtype_size(c.dtype);
-  size_t size = kiln_dtype_size(x->to.dtype), offset = is_shared_out(x) ? skipped * size : 0;
-  TRY(combiner_run(&c, x->replica->interprets, operands, x->result + offset, err));
-  for (int member = 0; is_shared_out(x) && member < c.members; member++)
-    if (member != x->visit->group.own)
-      memcpy(buffer_of(x, member, c.op->num_operands + x->index) + offset, x->result + offset,
-             c.width * size);
-  return KILN_OK;
+  band share = visit_share(x->visit, x->index, x->visit->group.own);
+  char *result = result_of(x) + share.first * kiln_dtype_size(x->to.dtype);
+  return combiner_run(&c, x->replica->interprets, operands, result, err);
 }
 
 /* The whole op */
@@ -143,10 +127,9 @@ static kiln_status reduce(const exchange *x, kiln_error *err) {
 static kiln_status exchange_one(const exchange *x, kiln_error *err) {
   const process_group *group = &x->visit->group;
   opcode code = x->visit->op->code;
-  int root = 0;
-  if (group->count) TRY(find_root(x, &root, err));
+  int root = visit_root(x->visit, x->index);
   if (!group->count || (code == OP_COLLECTIVE_REDUCE && root != group->own))
-    fill_with_zeros(x);
+    receive(x, -1);
   else if (code == OP_COLLECTIVE_PERMUTE)
     receive(x, group->source);
   else if (code == OP_COLLECTIVE_BROADCAST || (group->count == 1 && x->from.dtype == x->to.dtype))
@@ -162,47 +145,78 @@ static kiln_status exchange_one(const exchange *x, kiln_error *err) {
 
 static kiln_status exchange_all(const replica *r, const kiln_program *program, const visit *v,
                                 kiln_error *err) {
-  const ir_op *op = v->op;
-  for (int i = 0; i < op->num_results; i++) {
-    exchange x = {r,
-                  program,
-                  v,
-                  i,
-                  op->operands[i]->type,
-                  op->results[i].type,
-                  v->buffers[op->num_operands + i]};
+  for (int i = 0; i < v->op->num_results; i++) {
+    exchange x = exchange_of(r, program, v, i);
     if (type_elements(x.to)) TRY(exchange_one(&x, err));
   }
   return KILN_OK;
 }
 
+static kiln_status check_roots(const visit *v, kiln_error *err) {
+  for (int i = 0; v->group.count && i < v->op->num_results; i++)
+    if (visit_root(v, i) < 0 || visit_root(v, i) >= v->group.count)
+      return FAIL(err, KILN_INVALID_ARGUMENT, "its root is %d, in a group of %d", visit_root(v, i),
+                  v->group.count);
+  return KILN_OK;
+}
+
+static uint64_t mix_type(uint64_t hash, kiln_type type) {
+  hash = hash_mix(hash_mix(hash, type.dtype), type.rank);
+  for (int i = 0; i < type.rank; i++) hash = hash_mix(hash, type.dims[i]);
+  return hash;
+}
+
+/* Processes may run different programs, or different branches of one. */
+static kiln_status name_meeting(const kiln_program *program, visit *v, kiln_error *err) {
+  const ir_op *op = v->op;
+  const ir_collective *c = &op->collective;
+  if (op->num_regions) TRY(combiner_digest(program, op, &v->meeting, err));
+  int64_t facts[] = {op->code, op->num_operands, c->channel, c->dim, c->concat_dim};
+  uint64_t hash = hash_bytes(v->group.members, v->group.count * sizeof *v->group.members);
+  hash = hash_mix(hash, hash_bytes(facts, sizeof facts));
+  for (int i = 0; i < op->num_results; i++) {
+    hash = mix_type(mix_type(hash, op->operands[i]->type), op->results[i].type);
+    hash = hash_mix(hash, visit_root(v, i));
+  }
+  v->meeting.low ^= hash;
+  return KILN_OK;
+}
+
 kiln_status collective_run(const replica *r, const ir_op *op, void *const *buffers,
                            const invocation *call, kiln_error *err) {
-  visit v = {.op = op, .buffers = buffers};
-  TRY(group_find(r->grid, op, r->process, &v.group, err));
+  visit v = {.op = op,
+             .buffers = buffers,
+             .cancellation = r->cancellation ? r->cancellation : call->cancellation};
+  int members[grid_size(r->grid)];
+  TRY(group_find(r->grid, op, r->process, members, &v.group, err));
+  TRY(check_roots(&v, err));
   if (v.group.count < 2) return exchange_all(r, call->program, &v, err);
 
-  if (op->num_regions) TRY(combiner_digest(call->program, op, &v.combiner, err));
-  TRY(venue_enter(r->venue, &v, r->cancellation, err));
+  TRY(name_meeting(call->program, &v, err));
+  TRY(r->transport->enter(r->transport, &v, err));
   kiln_status status = exchange_all(r, call->program, &v, err);
   /* The others may lack this member's share, and must not go on as if they had it. */
   if (status != KILN_OK) kiln_cancel(r->cancellation);
-  venue_leave(r->venue, &v);
-  TRY(status);
+  TRY(r->transport->leave(r->transport, &v, status, err));
   return invocation_check_cancelled(call, err);
 }
 
-static kiln_status compile_for(process_grid grid, int process, const kiln_program *program,
-                               const ir_op *op, kiln_error *err) {
-  visit v = {.op = op};
+static kiln_status compile_for(const replica *r, const kiln_program *program, const ir_op *op,
+                               kiln_error *err) {
+  /* Roots are not known yet, but each would combine what the first member does. */
+  ir_op rooted = *op;
+  rooted.collective.has_dynamic_root = false;
+  visit v = {.op = &rooted};
+  int members[grid_size(r->grid)];
   /* An op that does not fit the grid is refused only if it is reached. */
-  if (group_find(grid, op, process, &v.group, NULL) != KILN_OK || v.group.count < 2) return KILN_OK;
+  if (group_find(r->grid, op, r->process, members, &v.group, NULL) != KILN_OK || v.group.count < 2)
+    return KILN_OK;
   for (int i = 0; i < op->num_results; i++) {
-    exchange x = {NULL, program, &v, i, op->operands[i]->type, op->results[i].type, NULL};
-    if (!type_elements(x.to)) continue;
+    exchange x = exchange_of(r, program, &v, i);
     int64_t skipped;
     combination c = own_combination(&x, &skipped);
-    TRY(combiner_compile(&c, err));
+    c.op = op;
+    if (c.width) TRY(combiner_compile(&c, err));
   }
   return KILN_OK;
 }
@@ -212,8 +226,8 @@ kiln_status collectives_compile(process_grid grid, const kiln_program *program, 
   size_t count = 0;
   if (program->has_externs) TRY(program_externs(program, &externs, &count, err));
   for (size_t i = 0; i < count; i++)
-    for (int process = 0; externs[i]->num_regions && process < grid.replicas * grid.partitions;
-         process++)
-      TRY(compile_for(grid, process, program, externs[i], err));
+    for (replica r = {.grid = grid}; externs[i]->num_regions && r.process < grid_size(grid);
+         r.process++)
+      TRY(compile_for(&r, program, externs[i], err));
   return KILN_OK;
 }

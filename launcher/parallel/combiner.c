@@ -1,6 +1,7 @@
 #include "launcher/parallel/combiner.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 #include "jit/ir/builder.h"
 #include "launcher/core/lookup.h"
@@ -82,7 +83,6 @@ static kiln_status acquire_code(const kiln_program *fold, cache_hold *out, kiln_
 }
 
 kiln_status combiner_compile(const combination *c, kiln_error *err) {
-  if (!c->width) return KILN_OK;
   kiln_program *fold;
   TRY(derive_fold(c, &fold, err));
   cache_hold hold;
@@ -101,10 +101,11 @@ static kiln_status launch_compiled(const kiln_program *fold, const invocation *c
   return status;
 }
 
+/* `views` has room for the operands and the result. */
 static kiln_status run_fold(const kiln_program *fold, bool interprets, const void *const *operands,
-                            void *result, kiln_error *err) {
-  kiln_tensor views[MAX_PROCESSES + 1], *tensors[MAX_PROCESSES + 1];
+                            void *result, kiln_tensor *views, kiln_error *err) {
   size_t count = fold->num_arguments;
+  kiln_tensor *tensors[count + 1];
   for (size_t i = 0; i <= count; i++) {
     views[i] = (kiln_tensor){.context = fold->context,
                              .device = fold->context->manager.entries[0].device,
@@ -125,10 +126,13 @@ static kiln_status run_fold(const kiln_program *fold, bool interprets, const voi
 
 kiln_status combiner_run(const combination *c, bool interprets, const void *const *operands,
                          void *result, kiln_error *err) {
-  if (!c->width) return KILN_OK;
   kiln_program *fold;
   TRY(derive_fold(c, &fold, err));
-  kiln_status status = run_fold(fold, interprets, operands, result, err);
+  kiln_tensor few[MAX_PROCESSES + 1];
+  kiln_tensor *views = c->members > MAX_PROCESSES ? malloc((c->members + 1) * sizeof *views) : few;
+  kiln_status status =
+      views ? run_fold(fold, interprets, operands, result, views, err) : FAIL_NO_MEMORY(err);
+  if (views != few) free(views);
   kiln_program_release(fold);
   return status;
 }

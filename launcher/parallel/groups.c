@@ -1,6 +1,7 @@
 #include "launcher/parallel/groups.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* How an op's ids stand for processes, as seen from one of them: id i is base + i * step. */
 typedef struct id_space {
@@ -16,7 +17,7 @@ static bool needs_everyone(opcode code) {
 static id_space space_of(process_grid grid, const ir_op *op, int process) {
   int replica = process / grid.partitions, partition = process % grid.partitions;
   if (op->collective.use_global_device_ids)
-    return (id_space){"device", grid.replicas * grid.partitions, process, 0, 1, 1};
+    return (id_space){"device", grid_size(grid), process, 0, 1, 1};
   if (op->collective.channel <= 0)
     return (id_space){"replica", grid.replicas, replica, partition, grid.partitions, 1};
   if (needs_everyone(op->code))
@@ -25,18 +26,22 @@ static id_space space_of(process_grid grid, const ir_op *op, int process) {
 }
 
 static void add_member(process_group *group, const id_space *space, int64_t id) {
-  group->members[group->count++] = (uint8_t)(space->base + id * space->step);
+  group->members[group->count++] = (int)(space->base + id * space->step);
 }
 
+/* The list first marks who takes part. No member is written ahead of its own mark. */
 static void list_pairs(int_matrix pairs, const id_space *space, process_group *out) {
-  bool takes_part[MAX_PROCESSES] = {0};
-  int64_t source = -1;
+  int *takes_part = memset(out->members, 0, space->count * sizeof *out->members);
+  int64_t source = -1, target = -1;
   for (const int64_t *pair = pairs.items; pairs.rows--; pair += 2) {
     takes_part[pair[0]] = takes_part[pair[1]] = true;
     if (pair[1] == space->own) source = pair[0];
+    if (pair[0] == space->own) target = pair[1];
   }
-  for (int id = 0; takes_part[space->own] && id < space->count; id++) {
+  if (!takes_part[space->own]) return;
+  for (int id = 0; id < space->count; id++) {
     if (id == source) out->source = out->count;
+    if (id == target) out->target = out->count;
     if (takes_part[id]) add_member(out, space, id);
   }
 }
@@ -65,18 +70,19 @@ static bool fits_shapes(const ir_op *op, int members) {
   return true;
 }
 
-kiln_status group_find(process_grid grid, const ir_op *op, int process, process_group *out,
-                       kiln_error *err) {
+kiln_status group_find(process_grid grid, const ir_op *op, int process, int *room,
+                       process_group *out, kiln_error *err) {
   id_space space = space_of(grid, op, process);
   int_matrix ids = op->collective.groups;
   for (int i = 0; i < ids.rows * ids.columns; i++)
     if (ids.items[i] >= space.count)
       return FAIL(err, KILN_INVALID_ARGUMENT,
                   "it names %s %" PRId64 ", but the launch has only %d: run the program on a "
-                  "parallel device that has enough",
+                  "parallel device that has enough, or on more ranks",
                   space.noun, ids.items[i], space.count);
 
-  *out = (process_group){.source = -1};
+  *out = (process_group){.source = -1, .target = -1};
+  out->members = room;
   (op->code == OP_COLLECTIVE_PERMUTE ? list_pairs : list_row)(ids, &space, out);
   for (int row = out->count; out->count < row * space.layers; out->count++)
     out->members[out->count] = out->members[out->count - row] + 1;

@@ -62,7 +62,7 @@ static kiln_status be_replica(const team_job *base, int member, kiln_cancellatio
                .process = member,
                .interprets = job->interprets,
                .owner = &p->base.device,
-               .venue = &p->venue,
+               .transport = &p->venue.transport,
                .cancellation = stop};
   kiln_status status = job->run_component(job, &r, err);
   if (status != KILN_OK) kiln_cancel(stop); /* first, so that no peer blames this one's end */
@@ -204,7 +204,7 @@ static kiln_status interpret_static_on(kiln_device_id id, const kiln_program *pr
   if (parallel_device_of(program->context, id))
     return run_packed((replica_task){program, NULL, *call}, &(kiln_compile_options){.device = id},
                       true, err);
-  if (!entry->direct)
+  if (!entry->device->driver)
     return FAIL(err, KILN_UNSUPPORTED, "the interpreter cannot run on %s: use a CPU",
                 entry->device->info.name);
   return interpret_signature(&(signature){.program = program, .device = entry->device}, call, err);

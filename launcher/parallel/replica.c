@@ -1,11 +1,14 @@
 #include "launcher/parallel/replica.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "launcher/core/program.h"
 #include "launcher/parallel/collectives.h"
+#include "launcher/stages.h"
 
 static bool serves_grid_op(const extern_server *self, const ir_op *op) {
   (void)self;
@@ -22,7 +25,8 @@ static kiln_status check_grid(process_grid grid, const kiln_program *program, ki
     return KILN_OK;
   return FAIL(err, KILN_INVALID_ARGUMENT,
               "the module has num_replicas = %" PRId64 " and num_partitions = %" PRId64
-              ", but the launch has %d and %d: run it on a parallel device of the module's grid",
+              ", but the launch has %d and %d: run it on a parallel device, or on ranks, of the "
+              "module's grid",
               replicas, partitions, grid.replicas, grid.partitions);
 }
 
@@ -54,6 +58,37 @@ int replica_component(const invocation *call, const device *d) {
     if (s->call == serve_grid_op && ((const replica *)s)->owner == d)
       return ((const replica *)s)->process;
   return -1;
+}
+
+kiln_status program_grid(const kiln_program *program, bool *uses_grid, process_grid *grid,
+                         kiln_error *err) {
+  const ir_op *const *externs;
+  size_t count = 0;
+  if (program->has_externs) TRY(program_externs(program, &externs, &count, err));
+  *uses_grid = false;
+  for (size_t i = 0; i < count; i++) *uses_grid |= serves_grid_op(NULL, externs[i]);
+  if (!*uses_grid) return KILN_OK;
+  const ir_function *entry;
+  TRY(program_function(program, &entry, err));
+  *grid = (process_grid){(int)min64(entry->module->num_replicas, INT_MAX),
+                         (int)min64(entry->module->num_partitions, INT_MAX)};
+  return KILN_OK;
+}
+
+replica *context_replica(const kiln_context *context) {
+  const extern_server *s = context->servers;
+  while (s->call != serve_grid_op) s = s->next;
+  return (replica *)s;
+}
+
+kiln_status replica_interpret(const kiln_program *program, const invocation *call,
+                              kiln_error *err) {
+  replica r = *context_replica(program->context);
+  r.server.next = call->servers;
+  r.interprets = true;
+  invocation served = *call;
+  served.servers = &r.server;
+  return stage_interpret(program, &served, err);
 }
 
 typedef struct lone_replica {

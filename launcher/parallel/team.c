@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/fork.h"
 #include "base/thread.h"
 #include "launcher/parallel/monitor.h"
 
@@ -20,7 +21,8 @@ struct team {
   const team_job *job; /* NULL between turns */
   const struct held_claims *callers_claims;
   kiln_cancellation stop;
-  int size, working;
+  int size, started, working;
+  _Atomic uint32_t generation; /* of the process that has the threads */
   bool is_closing;
   team_member members[];
 };
@@ -45,33 +47,51 @@ static void *serve_jobs(void *state) {
   return NULL;
 }
 
-static void start_members(team *t, int size) {
-  for (team_member *m = t->members; t->size < size; m++, t->size++) {
+static void begin_without_threads(team *t) {
+  t->monitor = (monitor)MONITOR_INITIALIZER;
+  t->started = 0;
+  t->generation = fork_generation();
+}
+
+/* Threads of a forked child may meet here, and the team's own lock may be a lost thread's. */
+static void forget_parents_threads(team *t) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  if (t->generation == fork_generation()) return;
+  pthread_mutex_lock(&lock);
+  if (t->generation != fork_generation()) begin_without_threads(t);
+  pthread_mutex_unlock(&lock);
+}
+
+static kiln_status start_members(team *t, kiln_error *err) {
+  for (team_member *m = t->members + t->started; t->started < t->size; m++, t->started++) {
     m->team = t;
-    if (!thread_start(&m->thread, "kiln replica", serve_jobs, m)) return;
+    if (!thread_start(&m->thread, "kiln replica", serve_jobs, m))
+      return FAIL(err, KILN_OUT_OF_MEMORY, "cannot start %d threads for the replicas", t->size);
   }
+  return KILN_OK;
 }
 
 kiln_status team_create(int size, team **out, kiln_error *err) {
   team *t = calloc(1, sizeof *t + size * sizeof *t->members);
   if (!t) return FAIL_NO_MEMORY(err);
-  t->monitor = (monitor)MONITOR_INITIALIZER;
-  start_members(t, size);
-  if (t->size < size) {
+  t->size = size;
+  begin_without_threads(t);
+  kiln_status status = start_members(t, err);
+  if (status == KILN_OK)
+    *out = t;
+  else
     team_free(t);
-    return FAIL(err, KILN_OUT_OF_MEMORY, "cannot start %d threads for the replicas", size);
-  }
-  *out = t;
-  return KILN_OK;
+  return status;
 }
 
 void team_free(team *t) {
   if (!t) return;
+  forget_parents_threads(t);
   pthread_mutex_lock(&t->monitor.lock);
   t->is_closing = true;
   monitor_notify(&t->monitor);
   pthread_mutex_unlock(&t->monitor.lock);
-  for (int i = 0; i < t->size; i++) pthread_join(t->members[i].thread, NULL);
+  for (int i = 0; i < t->started; i++) pthread_join(t->members[i].thread, NULL);
   monitor_close(&t->monitor);
   free(t);
 }
@@ -97,6 +117,7 @@ static kiln_status first_failure(const team *t, kiln_error *err) {
 }
 
 static kiln_status take_turn(team *t, const team_job *job, kiln_error *err) {
+  TRY(start_members(t, err));
   TRY(await_turn(t, job, err));
   t->job = job;
   t->callers_claims = claims_around;
@@ -112,6 +133,7 @@ static kiln_status take_turn(team *t, const team_job *job, kiln_error *err) {
 }
 
 kiln_status team_run(team *t, const team_job *job, kiln_error *err) {
+  forget_parents_threads(t);
   pthread_mutex_lock(&t->monitor.lock);
   kiln_status status = take_turn(t, job, err);
   pthread_mutex_unlock(&t->monitor.lock);

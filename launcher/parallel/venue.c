@@ -4,36 +4,12 @@
 
 #include "base/types.h"
 
-void venue_reset(venue *v) {
-  for (int i = 0; i < v->size; i++) v->states[i] = SEAT_RUNNING;
-}
-
-/* Processes may run different programs, or different branches of one. */
-static bool same_collective(const ir_op *a, const ir_op *b) {
-  if (a == b) return true;
-  const ir_collective *x = &a->collective, *y = &b->collective;
-  if (a->code != b->code || a->num_operands != b->num_operands ||
-      a->num_results != b->num_results || x->channel != y->channel || x->dim != y->dim ||
-      x->concat_dim != y->concat_dim)
-    return false;
-  for (int i = 0; i < a->num_results; i++)
-    if (!type_equal(a->operands[i]->type, b->operands[i]->type) ||
-        !type_equal(a->results[i].type, b->results[i].type))
-      return false;
-  return true;
-}
-
-static bool same_meeting(const visit *a, const visit *b) {
-  return a->group.count == b->group.count &&
-         memcmp(a->group.members, b->group.members, a->group.count) == 0 &&
-         digest_equal(a->combiner, b->combiner) && same_collective(a->op, b->op);
-}
-
 /* The first member of the group who is not at this meeting in this state, or -1. */
-static int first_absent(const venue *v, const visit *meeting, seat_state state) {
-  for (int i = 0; i < meeting->group.count; i++) {
-    int member = meeting->group.members[i];
-    if (v->states[member] != state || !same_meeting(meeting, v->visits[member])) return member;
+static int first_absent(const venue *v, const visit *own, seat_state state) {
+  for (int i = 0; i < own->group.count; i++) {
+    int member = own->group.members[i];
+    if (v->states[member] != state || !digest_equal(own->meeting, v->visits[member]->meeting))
+      return member;
   }
   return -1;
 }
@@ -63,16 +39,17 @@ static kiln_status check_progress(const venue *v, int process, kiln_error *err) 
               awaited, op_name(other->code), other->location.line);
 }
 
-kiln_status venue_enter(venue *v, const visit *own, const kiln_cancellation *cancellation,
-                        kiln_error *err) {
+static kiln_status enter(transport *t, const visit *own, kiln_error *err) {
+  venue *v = (venue *)t;
   int process = own->group.members[own->group.own];
   kiln_status status = KILN_OK;
   pthread_mutex_lock(&v->monitor.lock);
   v->visits[process] = own;
   reach(v, own, SEAT_ARRIVED);
   while (v->states[process] == SEAT_ARRIVED) {
-    status = kiln_is_cancelled(cancellation) ? FAIL(err, KILN_CANCELLED, "the launch was cancelled")
-                                             : check_progress(v, process, err);
+    status = kiln_is_cancelled(own->cancellation)
+                 ? FAIL(err, KILN_CANCELLED, "the launch was cancelled")
+                 : check_progress(v, process, err);
     if (status == KILN_OK)
       monitor_wait(&v->monitor, true);
     else
@@ -82,12 +59,42 @@ kiln_status venue_enter(venue *v, const visit *own, const kiln_cancellation *can
   return status;
 }
 
-void venue_leave(venue *v, const visit *own) {
+static char *buffer_of(const venue *v, const visit *own, int member, int buffer) {
+  return v->visits[own->group.members[member]]->buffers[buffer];
+}
+
+static const char *find(transport *t, const visit *own, int index, int from) {
+  return buffer_of((venue *)t, own, from, index);
+}
+
+static void hand_out_shares(const venue *v, const visit *own) {
+  for (int i = 0; i < own->op->num_results; i++) {
+    band share = visit_share(own, i, own->group.own);
+    int result = own->op->num_operands + i;
+    size_t size = kiln_dtype_size(own->op->results[i].type.dtype), offset = share.first * size;
+    for (int member = 0; share.width && member < own->group.count; member++)
+      if (member != own->group.own)
+        memcpy(buffer_of(v, own, member, result) + offset, (char *)own->buffers[result] + offset,
+               share.width * size);
+  }
+}
+
+/* Waits until no member needs the caller's buffers. */
+static kiln_status leave(transport *t, const visit *own, kiln_status outcome, kiln_error *err) {
+  (void)err;
+  venue *v = (venue *)t;
+  if (outcome == KILN_OK) hand_out_shares(v, own);
   pthread_mutex_lock(&v->monitor.lock);
   reach(v, own, SEAT_LEAVING);
   while (v->states[own->group.members[own->group.own]] == SEAT_LEAVING)
     monitor_wait(&v->monitor, false);
   pthread_mutex_unlock(&v->monitor.lock);
+  return outcome;
+}
+
+void venue_reset(venue *v) {
+  v->transport = (transport){.enter = enter, .find = find, .leave = leave};
+  for (int i = 0; i < v->size; i++) v->states[i] = SEAT_RUNNING;
 }
 
 void venue_end(venue *v, int process) {

@@ -1,24 +1,18 @@
-/* Where the processes of a launch meet for their collectives.
+/* The transport between the threads of one launch. They share memory, so each reads the others'
+ * operands where they lie.
  *
  * A group enters all at once or not at all, and then leaves all at once. In between each member may
  * use the others' buffers, so nothing interrupts that: not even a cancellation. */
 #pragma once
 
-#include "kiln/launch.h"
-#include "launcher/parallel/groups.h"
 #include "launcher/parallel/monitor.h"
-
-/* What one process comes for. */
-typedef struct visit {
-  const ir_op *op;
-  digest combiner; /* zero if the op has none */
-  process_group group;
-  void *const *buffers;
-} visit;
+#include "launcher/parallel/visit.h"
 
 typedef enum seat_state { SEAT_RUNNING, SEAT_ARRIVED, SEAT_LEAVING, SEAT_ENDED } seat_state;
 
+/* Start with the monitor and the size. */
 typedef struct venue {
+  transport transport;
   monitor monitor;
   int size;
   seat_state states[MAX_PROCESSES];
@@ -27,12 +21,6 @@ typedef struct venue {
 
 /* For a new launch, before any process runs. */
 void venue_reset(venue *v);
-
-/* Waits for the rest of the group. Fails if they can never come, or on a cancellation. */
-kiln_status venue_enter(venue *v, const visit *own, const kiln_cancellation *cancellation,
-                        kiln_error *err);
-/* Waits until no member needs the caller's buffers. */
-void venue_leave(venue *v, const visit *own);
 
 /* The process will come to no more meetings. */
 void venue_end(venue *v, int process);

@@ -3,6 +3,7 @@
 
 #include "launcher/parallel/replica.h"
 #include "launcher/parallel/team.h"
+#include "launcher/parallel/venue.h"
 #include "launcher/pjrt/sharded/sharded.h"
 
 typedef struct crew {
@@ -67,14 +68,14 @@ static kiln_status take_step(const team_job *base, int member, kiln_cancellation
   replica r = {.server = replica_server(job->call->servers),
                .grid = job->grid,
                .process = member,
-               .venue = &job->crew->venue,
+               .transport = &job->crew->venue.transport,
                .cancellation = stop};
   invocation call = *job->call;
   call.servers = &r.server;
   call.cancellation = stop;
   kiln_status status = job->step(job->state, member, &call, err);
   if (status != KILN_OK) kiln_cancel(stop); /* first, so that no peer blames this one's end */
-  venue_end(r.venue, member);
+  venue_end(&job->crew->venue, member);
   return status;
 }
 
