@@ -240,7 +240,8 @@ kiln_status load_inputs(job *j, missing_inputs missing, kiln_error *err) {
   const words *inputs = &j->options->inputs;
   for (size_t i = 0; i < inputs->count; i++) {
     const char *word = inputs->items[i];
-    TRY(is_literal(word) ? load_literal(&l, word, err) : load_file(&l, word, err));
+    TRY(is_literal(word) ? load_literal(&l, word, err)
+                         : load_file(&l, job_path(j, word).text, err));
   }
   if (l.count > j->call.num_inputs || (l.count < j->call.num_inputs && missing == REFUSE_MISSING))
     return wrong_count(&l, err);

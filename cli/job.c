@@ -1,6 +1,5 @@
 #include "cli/job.h"
 
-#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,6 +39,13 @@ static kiln_mode mode_of(const job *j) {
   return mode;
 }
 
+/* A type alone, such as "gpu", leaves the ordinal to the rank. */
+static kiln_status find_device(job *j, const char *name, kiln_error *err) {
+  bool is_type = *name && !strpbrk(name, ":/");
+  return (is_type ? kiln_rank_device : kiln_device_find)(j->context, name, &j->placement.device,
+                                                         err);
+}
+
 kiln_status job_open(const options *o, job *out, kiln_error *err) {
   *out = (job){.options = o, .placement = {.struct_size = sizeof out->placement}};
   kiln_context_options settings = {.struct_size = sizeof settings,
@@ -50,7 +56,7 @@ kiln_status job_open(const options *o, job *out, kiln_error *err) {
   TRY(kiln_listen(out->context, KILN_EVENT_BIT(KILN_EVENT_PJRT_FALLBACK), print_fallback, NULL,
                   err));
   out->placement.mode = mode_of(out);
-  if (o->device) TRY(kiln_device_find(out->context, o->device, &out->placement.device, err));
+  if (o->device) TRY(find_device(out, o->device, err));
   return choose_layout(out, err);
 }
 
@@ -77,6 +83,19 @@ void job_close(job *j) {
   kiln_executable_release(j->executable);
   kiln_program_release(j->program);
   kiln_context_release(j->context);
+}
+
+own_path job_path(const job *j, const char *pattern) {
+  static const char mark[] = "{rank}";
+  own_path path;
+  size_t length = 0;
+  for (const char *at; length < sizeof path.text && (at = strstr(pattern, mark));
+       pattern = at + strlen(mark))
+    length += snprintf(path.text + length, sizeof path.text - length, "%.*s%d", (int)(at - pattern),
+                       pattern, kiln_rank_describe(j->context)->rank);
+  if (length < sizeof path.text)
+    snprintf(path.text + length, sizeof path.text - length, "%s", pattern);
+  return path;
 }
 
 /* A SavedModel is a folder. The library knows its main file, and says how to export from it. */

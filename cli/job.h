@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <limits.h>
 
 #include "cli/options.h"
 
@@ -39,6 +40,12 @@ typedef struct flag_state {
 } flag_state;
 /* `name` is that of one of the library's flags. */
 flag_state job_flag(const job *j, const char *name);
+
+/* A file's name, with this process's rank for each "{rank}". */
+typedef struct own_path {
+  char text[PATH_MAX];
+} own_path;
+own_path job_path(const job *j, const char *pattern);
 
 /* Each replaces what the job held before. */
 kiln_status job_read_program(job *j, const char *path, kiln_error *err);

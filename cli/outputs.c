@@ -44,7 +44,7 @@ static kiln_status print(const job *j, size_t index, kiln_error *err) {
 }
 
 kiln_status deliver_outputs(const job *j, kiln_error *err) {
-  if (j->options->output) return save(j, j->options->output, err);
+  if (j->options->output) return save(j, job_path(j, j->options->output).text, err);
   for (size_t i = 0; !j->options->json && i < j->call.num_outputs; i++) TRY(print(j, i, err));
   return KILN_OK;
 }

@@ -95,9 +95,8 @@ static void record(job *j, uint64_t number, const run *r) {
   j->report = report_merge(j->report, json_pack("{so}", "runs", report_append(runs, entry)));
 }
 
-kiln_status command_run(job *j, kiln_error *err) {
+static kiln_status run_as_asked(job *j, kiln_error *err) {
   const options *o = j->options;
-  TRY(job_read_program(j, o->operands.items[0], err));
   TRY(check_outputs(j, err));
   TRY(job_prepare_call(j, o->random ? MAKE_UP_MISSING : REFUSE_MISSING, err));
   for (uint64_t number = 1; number <= o->repeat; number++) {
@@ -110,5 +109,16 @@ kiln_status command_run(job *j, kiln_error *err) {
   }
   if (o->json)
     j->report = report_merge(j->report, json_pack("{so}", "events", report_events(j->context)));
-  return deliver_outputs(j, err);
+  return KILN_OK;
+}
+
+/* Under mpirun or srun, the ranks are the replicas of a program that has collectives. Results are
+ * delivered only once all have succeeded. */
+kiln_status command_run(job *j, kiln_error *err) {
+  TRY(job_read_program(j, job_path(j, j->options->operands.items[0]).text, err));
+  kiln_ranks_options grid = {.struct_size = sizeof grid, .program = j->program};
+  if (kiln_rank_describe(j->context)->size > 1) TRY(kiln_ranks_join(j->context, &grid, err));
+  kiln_status status = run_as_asked(j, err);
+  TRY(kiln_ranks_leave(j->context, status == KILN_OK ? NULL : err, err));
+  return status == KILN_OK ? deliver_outputs(j, err) : status;
 }

@@ -23,6 +23,7 @@
 #include "kiln/host.h"
 #include "kiln/launch.h"
 #include "kiln/program.h"
+#include "kiln/ranks.h"
 #include "kiln/rollout.h"
 #include "kiln/shapes.h"
 #include "kiln/status.h"

@@ -88,6 +88,9 @@ static kiln_status fill(kiln_context *context, const kiln_context_options *given
   TRY(options_read(given, &options, sizeof options, err));
   flags *settings = &context->flags;
   TRY(flags_read(options.flags, options.num_flags, settings, err));
+  context->rank = rank_from_environment();
+  rank_settle(&context->rank, settings);
+  if (!options.base_name) options.base_name = context->rank.base_name;
   TRY(choose_target(context, settings->target, err));
   TRY(events_create(settings->trace, &context->events, err));
   if (settings->explain_misses) TRY(miss_log_create(&context->miss_log, err));

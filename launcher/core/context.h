@@ -10,6 +10,7 @@
 #include "cache/cache.h"
 #include "cache/policy.h"
 #include "cache/store.h"
+#include "devices/rank/rank.h"
 #include "jit/llvm/loader.h"
 #include "launcher/core/manager.h"
 
@@ -36,6 +37,7 @@ struct kiln_context {
   background *background;    /* NULL unless the policy is async */
   loader *loader;
   device_manager manager;
+  rank_place rank;
   const extern_server *servers;
   struct host_functions *host_functions;
   struct rollout *rollout;
