@@ -33,8 +33,8 @@ static void add_device(PJRT_Client *client, int id, device *driven) {
 
 static void add_devices(PJRT_Client *client) {
   const device_manager *m = &client->context->manager;
-  int first = 0;
-  int count = m->num_cpus;
+  int first = client->is_for_gpus ? m->first_gpu : 0;
+  int count = client->is_for_gpus ? m->num_gpus : m->num_cpus;
   client->num_devices = (size_t)count;
   client->devices = NEW_ARRAY(&client->arena, PJRT_Device *, count);
   client->memories = NEW_ARRAY(&client->arena, PJRT_Memory *, (size_t)count * NUM_MEMORY_KINDS);

@@ -255,7 +255,7 @@ static kiln_status check_call(const execution *x, kiln_error *err) {
 static kiln_status execute(execution *x, kiln_error *err) {
   const PJRT_Executable *e = x->executable;
   const struct executable *code = e->loaded[0].code;
-  if (x->host && !e->client->context->runs_target)
+  if (x->host && !context_entry_of(e->client->context, e->devices[0]->device)->runs_target)
     return FAIL(err, KILN_INVALID_ARGUMENT, "this CPU cannot run code for --target=%s",
                 e->client->context->flags.target);
   if (x->host && e->client->is_for_gpus)
