@@ -48,6 +48,9 @@ static const type_code vhlo_types[] = {
 static const type_code builtin_types[] = {
     [0] = {.form = TYPE_INTEGER}, WORD("index", 64), {.form = TYPE_FUNCTION},
     WORD("bf16", 16), WORD("f16", 16), WORD("f32", 32), WORD("f64", 64),
+    [21] = WORD("tf32", 19), WORD("f8E5M2", 8), WORD("f8E4M3", 8), WORD("f8E4M3FN", 8),
+    WORD("f8E5M2FNUZ", 8), WORD("f8E4M3FNUZ", 8), WORD("f8E4M3B11FNUZ", 8), WORD("f8E3M4", 8),
+    WORD("f4E2M1FN", 4), WORD("f6E2M3FN", 6), WORD("f6E3M2FN", 6), WORD("f8E8M0FNU", 8),
     [9] = {.form = TYPE_COMPLEX}, [13] = {.form = TYPE_TENSOR},
 };
 // clang-format on

@@ -83,18 +83,6 @@ static void drop_positional_attributes(op_draft *draft) {
   draft->op.custom_call.num_attributes = (int)kept;
 }
 
-/* The rule for partitioning is a Python object's, but the function says what the result is. */
-static bool is_custom_partitioning(const op_draft *draft) {
-  return draft->functions.count == 1 &&
-         strcmp(draft->op.custom_call.target, "CustomSPMDPartitioning") == 0;
-}
-
-static void call_function(op_draft *draft) {
-  draft->op = in_place_of(&draft->op);
-  draft->op.code = OP_CALL;
-  draft->op.callee = draft->functions.items[0];
-}
-
 void finish_custom_call(parser *p, op_draft *draft) {
   if (!draft->op.custom_call.target)
     INVALID(p, draft->at, "stablehlo.custom_call needs the attribute call_target_name");
@@ -110,8 +98,6 @@ void finish_custom_call(parser *p, op_draft *draft) {
   ir_op wrapped;
   if (find_wrapped_op(draft, "mhlo.", &wrapped))
     draft->op = wrapped;
-  else if (is_custom_partitioning(draft))
-    call_function(draft);
   else
     unwrap_special_function(p, draft);
   parse_emit(p, draft);
@@ -123,10 +109,13 @@ void finish_composite(parser *p, op_draft *draft) {
   if (draft->functions.count != 1)
     INVALID(p, draft->at, "stablehlo.composite needs the attribute decomposition");
   ir_op wrapped;
-  if (find_wrapped_op(draft, "chlo.", &wrapped) && !ir_op_is_decomposed(&wrapped))
+  if (find_wrapped_op(draft, "chlo.", &wrapped) && !ir_op_is_decomposed(&wrapped)) {
     draft->op = wrapped;
-  else
-    call_function(draft); /* which has what the regions do built in */
+  } else {
+    draft->op.code = OP_CALL;
+    draft->op.num_regions = 0; /* the decomposition has what they do built in */
+    draft->op.callee = draft->functions.items[0];
+  }
   parse_emit(p, draft);
 }
 

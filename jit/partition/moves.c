@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "jit/partition/partitioner.h"
 
 static ir_collective among(partitioner *pt, const cut *c, int dim) {
@@ -79,6 +81,31 @@ ir_value *make_term(partitioner *pt, ir_value *value, const cut *along, opcode f
   for (int device = 0; device < count; device++) is_first[device] = !along->pieces[device];
   ir_value *has_all = own_entry(pt, KILN_BOOL, is_first), *none = zeros(pt, value->type);
   return ir_emit(pt->builder, (ir_op){.code = OP_SELECT, IR_OPERANDS(has_all, value, none)});
+}
+
+bool takes_tiles(const ir_op *op) {
+  return op->code == OP_CUSTOM_CALL && op->num_operands && !op->num_results &&
+         strcmp(op->custom_call.target, "kiln.partitioned_callback") == 0;
+}
+
+static ir_value *pad_to(partitioner *pt, ir_value *tile, kiln_type whole) {
+  static const int64_t none[KILN_MAX_RANK];
+  int64_t high[KILN_MAX_RANK];
+  for (int d = 0; d < whole.rank; d++) high[d] = whole.dims[d] - tile->type.dims[d];
+  ir_padding padding = {{none, whole.rank}, {high, whole.rank}, {none, whole.rank}};
+  ir_value *zero = zeros(pt, (kiln_type){.dtype = whole.dtype});
+  return ir_emit(pt->builder, (ir_op){.code = OP_PAD, IR_OPERANDS(tile, zero), .padding = padding});
+}
+
+void offer_tiles(partitioner *pt, const ir_op *op, ir_value **tiles) {
+  int last = op->num_operands - 1;
+  int32_t *sizes = NEW_ARRAY(pt->scratch, int32_t, (size_t)last *KILN_MAX_RANK);
+  int64_t count = 0;
+  for (int i = 0; i < last; i++) {
+    for (int d = 0; d < tiles[i]->type.rank; d++) sizes[count++] = (int32_t)tiles[i]->type.dims[d];
+    tiles[i] = pad_to(pt, tiles[i], op->operands[i]->type);
+  }
+  tiles[last] = ir_emit_constant(pt->builder, (kiln_type){KILN_I32, 1, &count}, sizes, false);
 }
 
 static ir_value **addresses_of(partitioner *pt, const ir_op *op) {

@@ -224,6 +224,7 @@ static void build_op(body_builder *bb, const ir_op *op) {
   op_plan plan = passes_values(op->code) ? plan_passing(bb, op) : plan_op(pt, bb->in, op);
   ir_op draft = *op;
   draft.operands = fetch_all(bb, op->operands, plan.operands, op->num_operands);
+  if (takes_tiles(op)) offer_tiles(pt, op, draft.operands);
   build_regions(bb, &draft, &plan);
   build_callees(pt, &draft, &plan);
   ir_set_origin(pt->builder, op);

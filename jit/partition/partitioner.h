@@ -98,5 +98,10 @@ ir_value *slice_tile(partitioner *pt, ir_value *larger, const tiling *from, cons
 ir_value *fold_terms(partitioner *pt, ir_value *term, const cut *along, opcode fold);
 /* Any term of which `value` is the fold. */
 ir_value *make_term(partitioner *pt, ir_value *value, const cut *along, opcode fold);
+/* Whether the op is the plugin's callback that each device makes with its own tiles. Its last
+ * operand lists the sizes of all the others. */
+bool takes_tiles(const ir_op *op);
+/* Its operands keep their types: each tile is padded, and the list gets the tiles' sizes. */
+void offer_tiles(partitioner *pt, const ir_op *op, ir_value **tiles);
 /* Has one device do the op, and hand its results to all. */
 ir_value *run_on_device(partitioner *pt, const ir_op *draft, const kiln_type *types, int device);

@@ -60,12 +60,6 @@ static const tiling *tiling_at(partitioner *pt, const choice *ch, int index, boo
   return tiling_keep(pt, &t);
 }
 
-/* JAX's `partitioned=True` asks for a call on each device, with the tiles that it has. */
-static bool takes_tiles(const ir_op *op) {
-  return op->code == OP_CUSTOM_CALL && !op->num_results &&
-         strcmp(op->custom_call.target, "kiln.partitioned_callback") == 0;
-}
-
 op_plan plan_op(partitioner *pt, const instance *in, const ir_op *op) {
   op_plan plan = {.operands = tilings_of(pt, in, op->operands, op->num_operands),
                   .results = all_whole(pt, op->num_results),
