@@ -51,7 +51,7 @@ typedef struct flags {
   bool flush_subnormals, no_constant_folding;
   int32_t platform_index;       /* -1 if the program is to say */
   char cublas[FLAG_TEXT_BYTES]; /* a file, "none", or "" to search for it */
-  bool no_gpu_graphs;
+  bool no_gpu_graphs, no_rank_binding;
 
   rollout_flags rollout;
   char pjrt_plugins[FLAG_TEXT_BYTES];     /* TYPE=FILE, with commas between */

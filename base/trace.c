@@ -4,22 +4,24 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/fork.h"
+
+/* The lock is the stream's own, which a forked child never inherits locked. */
 struct trace {
-  pthread_mutex_t lock;
   FILE *file;
+  uint32_t generation; /* of the process that opened it, and alone closes the array */
   bool has_failed;
 };
 
 kiln_status trace_open(const char *path, trace **out, kiln_error *err) {
   trace *t = malloc(sizeof *t);
   if (!t) return FAIL_NO_MEMORY(err);
-  *t = (trace){PTHREAD_MUTEX_INITIALIZER, fopen(path, "we"), false};
+  *t = (trace){fopen(path, "we"), fork_generation(), false};
   if (!t->file) {
     error_set(err, KILN_IO_ERROR, "cannot write the trace %s: %s", path, strerror(errno));
     free(t);
@@ -27,15 +29,15 @@ kiln_status trace_open(const char *path, trace **out, kiln_error *err) {
   }
   fprintf(t->file, "[{\"name\":\"process_name\",\"ph\":\"M\",\"pid\":%d,", getpid());
   fputs("\"args\":{\"name\":\"kiln\"}}", t->file);
+  fflush(t->file); /* or a forked child would write it again */
   *out = t;
   return KILN_OK;
 }
 
 void trace_close(trace *t) {
   if (!t) return;
-  fputs("\n]\n", t->file);
+  if (t->generation == fork_generation()) fputs("\n]\n", t->file);
   fclose(t->file);
-  pthread_mutex_destroy(&t->lock);
   free(t);
 }
 
@@ -84,13 +86,13 @@ static void put_event(FILE *file, const kiln_event_info *event) {
 
 kiln_status trace_write(trace *t, const kiln_event_info *event, kiln_error *err) {
   kiln_status status = KILN_OK;
-  pthread_mutex_lock(&t->lock);
+  flockfile(t->file);
   if (!t->has_failed) {
     put_event(t->file, event);
     t->has_failed = fflush(t->file) != 0 || ferror(t->file);
     if (t->has_failed)
       status = FAIL(err, KILN_IO_ERROR, "cannot write the trace: %s", strerror(errno));
   }
-  pthread_mutex_unlock(&t->lock);
+  funlockfile(t->file);
   return status;
 }

@@ -8,10 +8,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/fork.h"
 #include "base/thread.h"
 
 typedef struct worker {
   pthread_t thread;
+  uint32_t generation; /* of the process that has the thread */
   bool needs_joining;
   atomic_bool is_busy;
   digest key;
@@ -25,9 +27,10 @@ struct background {
   worker workers[];
 };
 
-/* A process that exits must not run LLVM's destructors under a compile, so it waits for the work of
- * every pool. */
+/* A process that exits must not run LLVM's destructors under a compile, and one that forks must not
+ * leave its child a compile's locks, so both wait for the work of every pool. */
 static atomic_int under_way;
+static _Thread_local bool is_worker; /* which cannot wait for itself */
 
 /* A forked child has none of the threads. */
 static void forget_work(void) {
@@ -35,7 +38,7 @@ static void forget_work(void) {
 }
 
 static void finish_work(void) {
-  while (under_way) nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+  while (under_way && !is_worker) nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
 }
 
 static void finish_work_for_thread(void *unused) {
@@ -55,7 +58,7 @@ static void finish_work_at_exit(void) {
   static atomic_bool on_any_thread, on_main_thread;
   if (!atomic_exchange(&on_any_thread, true)) {
     atexit(finish_work);
-    pthread_atfork(NULL, NULL, forget_work);
+    pthread_atfork(finish_work, NULL, forget_work);
   }
   if (gettid() == getpid() && !atomic_exchange(&on_main_thread, true))
     __cxa_thread_atexit_impl(finish_work_for_thread, NULL, &__dso_handle);
@@ -71,7 +74,7 @@ kiln_status background_create(int most, background **out, kiln_error *err) {
 }
 
 static void join(worker *w) {
-  if (w->needs_joining) pthread_join(w->thread, NULL);
+  if (w->needs_joining && w->generation == fork_generation()) pthread_join(w->thread, NULL);
   w->needs_joining = false;
 }
 
@@ -84,6 +87,7 @@ void background_free(background *b) {
 
 static void *run(void *state) {
   worker *w = state;
+  is_worker = true;
   w->work(w->state);
   w->is_busy = false;
   under_way--;
@@ -103,6 +107,7 @@ static worker *worker_for(background *b, digest key) {
 
 static bool spawn(worker *w) {
   w->is_busy = true;
+  w->generation = fork_generation();
   under_way++;
   w->needs_joining = thread_start(&w->thread, "kiln compiler", run, w);
   if (!w->needs_joining) {

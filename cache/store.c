@@ -7,11 +7,12 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "cache/waiting.h"
 
 enum {
-  NS_PER_MS = 1000000,
   SIGNING_MS = 2000, /* a record that stays unsigned this long lost its maker */
   LONGEST_PAUSE_MS = 50,
+  FIRST_REMOTE_PAUSE_MS = 10,
   LONGEST_RENEWAL_GAP_MS = 250,
 };
 
@@ -73,6 +74,7 @@ static claim_outcome claim(lease *wanted, watch *w) {
   kiln_error err;
   if (!succeeds(s, s->ops->claim(wanted, view, &err), &err)) return CLAIM_GIVE_UP;
   if (view->won) return CLAIM_WON;
+  if (view->is_unavailable) return CLAIM_GIVE_UP;
   if (view->is_dead || (view->holder && view->holder == wanted->replaced)) return CLAIM_NEXT_TURN;
   /* The first holder let go. If it left no entry, then this one is unlikely to, and queueing for
    * the same failure one at a time would only multiply the wait. */
@@ -80,31 +82,50 @@ static claim_outcome claim(lease *wanted, watch *w) {
   if (view->holder && view->holder != w->first_holder) return CLAIM_GIVE_UP;
   if (view->holder != before.holder || view->progress != before.progress)
     w->changed_ns = clock_ns();
-  int64_t patience_ms = min64(s->lease_timeout_ms, view->holder ? INT64_MAX : SIGNING_MS);
+  bool is_signed = view->holder || view->is_alive;
+  int64_t patience_ms = min64(s->lease_timeout_ms, is_signed ? INT64_MAX : SIGNING_MS);
   return clock_ms_since(w->changed_ns) > (double)patience_ms ? CLAIM_NEXT_TURN : CLAIM_WAIT;
 }
 
 /* In proportion to the wait so far, which it therefore lengthens by little. */
-static void pause_after(int64_t start_ns) {
-  int64_t ms = min64(1 + (int64_t)clock_ms_since(start_ns) / 16, LONGEST_PAUSE_MS);
-  nanosleep(&(struct timespec){.tv_nsec = ms * NS_PER_MS}, NULL);
+static int64_t pause_ns(const store *s, int64_t waited_ms) {
+  if (!s->is_remote) return min64(1 + waited_ms / 16, LONGEST_PAUSE_MS) * NS_PER_MS;
+  int64_t ms = min64(FIRST_REMOTE_PAUSE_MS + waited_ms / 4, 1 + s->lease_timeout_ms / 4);
+  return with_jitter(ms * NS_PER_MS);
 }
 
-bool store_get_or_lease(store *s, store_key key, const lease *outer, store_entry *out,
-                        lease *held) {
-  *held = (lease){0};
+/* False once the wait has lasted too long. */
+static bool pause_after(store *s, int64_t start_ns, lease *outer) {
+  int64_t waited_ms = (int64_t)clock_ms_since(start_ns);
+  if (s->longest_wait_ms && waited_ms >= s->longest_wait_ms) {
+    store_warn(s, &(kiln_error){KILN_IO_ERROR, "gave up waiting for another host's compile"});
+    return false;
+  }
+  for (; outer; outer = outer->outer) lease_renew(outer);
+  sleep_ns(pause_ns(s, waited_ms));
+  return true;
+}
+
+/* A holder puts before it releases, so only a look after the claim is conclusive. A remote store is
+ * spared the looks that can hardly hit. */
+static bool is_worth_a_look(const lease *wanted, claim_outcome outcome, const lease_view *view) {
+  if (view->is_unavailable) return wanted->has_waited;
+  return !(wanted->store->is_remote && outcome == CLAIM_WAIT && view->is_alive);
+}
+
+bool store_get_or_lease(store *s, store_key key, lease *outer, store_entry *out, lease *held) {
+  *held = (lease){.outer = outer};
   if (store_get(s, key, out)) return true;
   if (!s || s->read_only) return false;
   int64_t start_ns = clock_ns();
-  lease wanted = {.store = s, .key = key, .holder = store_unique_number()};
-  if (outer && outer->store) {
+  lease wanted = {.store = s, .key = key, .holder = store_unique_number(), .outer = outer};
+  if (outer && outer->store == s) {
     wanted.holder = outer->holder;
     wanted.replaced = outer->replaced;
   }
   for (watch w = {.changed_ns = start_ns};;) {
     claim_outcome outcome = claim(&wanted, &w);
-    /* A holder puts before it releases, so only a look after the claim is conclusive. */
-    if (look_up(s, key, out) == STORE_HIT) {
+    if (is_worth_a_look(&wanted, outcome, &w.view) && look_up(s, key, out) == STORE_HIT) {
       if (outcome == CLAIM_WON) lease_release(&wanted);
       return true;
     }
@@ -113,7 +134,7 @@ bool store_get_or_lease(store *s, store_key key, const lease *outer, store_entry
     case CLAIM_GIVE_UP: return false;
     case CLAIM_WAIT:
       held->has_waited = wanted.has_waited = true;
-      pause_after(start_ns);
+      if (!pause_after(s, start_ns, outer)) return false;
       break;
     case CLAIM_NEXT_TURN:
       wanted.turn++;
@@ -126,7 +147,7 @@ bool store_get_or_lease(store *s, store_key key, const lease *outer, store_entry
 
 void lease_renew(lease *held) {
   store *s = held->store;
-  if (!s) return;
+  if (!s || !s->ops->renew) return;
   int64_t now_ns = clock_ns(), last_ns = held->renewed_ns;
   int64_t gap_ms = min64(s->lease_timeout_ms / 8, LONGEST_RENEWAL_GAP_MS);
   if (now_ns - last_ns >= gap_ms * NS_PER_MS &&

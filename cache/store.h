@@ -55,14 +55,17 @@ typedef struct lease {
   uint64_t holder, replaced; /* this one, and the last that it found silent */
   intptr_t handle;           /* the store's own */
   _Atomic int64_t renewed_ns;
-  bool has_waited; /* for another holder; set even if this one holds nothing */
+  /* These are set even if it holds nothing: */
+  bool has_waited; /* for another holder */
+  struct lease *outer;
 } lease;
 
 /* Like store_get, but waits while another process makes the entry. After a miss the caller makes
  * it, puts it, and then calls lease_release, also if it failed. *held is empty after a hit, and
  * where no lease is to be had. `outer` is NULL, or a lease that the caller holds for the same work:
- * whoever it replaced there is not waited for again. */
-bool store_get_or_lease(store *s, store_key key, const lease *outer, store_entry *out, lease *held);
+ * it and its own outer ones are renewed during the wait, and whoever it replaced in this store is
+ * not waited for again. */
+bool store_get_or_lease(store *s, store_key key, lease *outer, store_entry *out, lease *held);
 /* Tells those who wait that the work advances: a holder that is silent for their timeout is
  * replaced. Cheap, and safe from several threads at once, so call it after each step. */
 void lease_renew(lease *held);
@@ -83,6 +86,7 @@ typedef enum store_answer { STORE_HIT, STORE_MISS, STORE_DAMAGED } store_answer;
 /* What a claim found. */
 typedef struct lease_view {
   bool won;
+  bool is_unavailable;    /* no lease is to be had, which is no trouble */
   bool is_alive, is_dead; /* neither, where the store cannot tell */
   uint64_t holder;        /* 0 if it has yet to sign */
   uint64_t progress;      /* changes with each renewal; never compared with a clock */
@@ -97,7 +101,7 @@ typedef struct store_ops {
   /* Creates the record of wanted->turn and sets wanted->handle, or else describes the record.
    * `view` arrives as this turn's last claim left it, or zero. */
   kiln_status (*claim)(lease *wanted, lease_view *view, kiln_error *err);
-  void (*renew)(const lease *held, uint64_t progress);
+  void (*renew)(const lease *held, uint64_t progress); /* NULL if leases renew themselves */
   /* Removes the records of this turn and the earlier ones. */
   void (*release)(const lease *held);
 } store_ops;
@@ -107,7 +111,9 @@ struct store {
   const store_ops *ops;
   store_observer observer;
   bool read_only; /* then only `get` is called */
+  bool is_remote; /* each call is a request, which thousands of waiters may make together */
   int64_t lease_timeout_ms;
+  int64_t longest_wait_ms; /* for holders that are alive; 0 for no limit */
   atomic_bool has_warned;
 };
 

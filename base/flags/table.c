@@ -67,6 +67,8 @@ static const flag definitions[] = {
      FIELD(no_gpu_graphs, FLAG_SWITCH)},
     {{"no-pjrt-fallback", NULL, "Fail if a PjRt compile fails, rather than take the direct path"},
      FIELD(rollout.no_pjrt_fallback, FLAG_SWITCH)},
+    {{"no-rank-binding", NULL, "Under mpirun or srun, leave this rank's CPUs and threads alone"},
+     FIELD(no_rank_binding, FLAG_SWITCH)},
     {{"ops-to-cluster", "OPS", "Under auto_jit, let only these ops into clusters (default: all)"},
      FIELD(clustering.ops, FLAG_LIST)},
     {{"pjrt-allow", MEMBERS, "Put these devices on the pjrt path in every mode"},

@@ -1,5 +1,6 @@
 /* The commands under `kiln cache`. */
 #include <inttypes.h>
+#include <string.h>
 #include <time.h>
 
 #include "cli/commands/commands.h"
@@ -44,7 +45,7 @@ static kiln_status tell_done(job *j, const char *verb, kiln_cache_usage usage) {
   return KILN_OK;
 }
 
-kiln_status command_cache_stats(job *j, kiln_error *err) {
+static kiln_status tell_of_disk(job *j, kiln_error *err) {
   kiln_cache_usage used, caps;
   TRY(kiln_cache_measure(j->context, &used, &caps, err));
   const char *directory = kiln_cache_directory(j->context);
@@ -56,6 +57,56 @@ kiln_status command_cache_stats(job *j, kiln_error *err) {
     printf("directory  %s\nentries    %" PRIu64 " of %" PRIu64 "\nsize       %s of %s\n", directory,
            used.entries, caps.entries, size_label(used.bytes).text, size_label(caps.bytes).text);
   return KILN_OK;
+}
+
+static bool is_shared_read_only(const job *j) {
+  return !strcmp(job_flag(j, "shared-cache-read-only").value, "true");
+}
+
+static void print_shared(const job *j, const kiln_shared_cache_info *info) {
+  if (info->is_counted)
+    printf("entries    %" PRIu64 "\nsize       %s\n", info->used.entries,
+           size_label(info->used.bytes).text);
+  else
+    puts("entries    unknown, since it does not list them");
+  const char *leases = info->can_lease ? "yes" : "no, so ranks that miss together all compile";
+  printf("round trip %.2f ms\nleases     %s\nkeys       %zu%s\n", info->round_trip_ms,
+         is_shared_read_only(j) ? "no, since it is read-only" : leases, info->keys,
+         info->keys ? "" : ", so whoever can write to it is trusted");
+}
+
+static json_t *report_shared(const job *j, const kiln_shared_cache_info *info) {
+  json_t *usage =
+      info->is_counted ? report_usage(info->used) : json_pack("{sn sn}", "entries", "bytes");
+  return report_merge(usage, json_pack("{sf sb sb sI}", "round_trip_ms", info->round_trip_ms,
+                                       "can_lease", info->can_lease, "read_only",
+                                       is_shared_read_only(j), "keys", (json_int_t)info->keys));
+}
+
+static kiln_status tell_of_shared(job *j, const char *url, kiln_error *err) {
+  kiln_shared_cache_info info;
+  kiln_status status = kiln_cache_survey_shared(j->context, &info, sizeof info, err);
+  bool works = status == KILN_OK;
+  json_t *details =
+      works ? report_shared(j, &info) : json_pack("{so}", "error", report_text(err->message));
+  json_t *shared =
+      report_merge(json_pack("{so sb}", "url", report_text(url), "usable", works), details);
+  j->report = report_merge(j->report, json_pack("{so}", "shared", shared));
+  j->reports_failure = !works;
+  if (works && !j->options->json) {
+    printf("%sshared     %s\n", kiln_cache_directory(j->context) ? "\n" : "", url);
+    print_shared(j, &info);
+  }
+  return status;
+}
+
+kiln_status command_cache_stats(job *j, kiln_error *err) {
+  flag_state url = job_flag(j, "shared-cache");
+  if (!*url.value || kiln_cache_directory(j->context))
+    TRY(tell_of_disk(j, err));
+  else
+    j->report = json_object();
+  return *url.value ? tell_of_shared(j, url.value, err) : KILN_OK;
 }
 
 /* Adds the entry to the report, which is a list, or prints it. */

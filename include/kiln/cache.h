@@ -1,4 +1,4 @@
-/* Looking after a context's disk cache. All of it is safe while other threads and processes use the
+/* Looking after a context's caches. All of it is safe while other threads and processes use the
  * cache, and a directory that does not exist is an empty cache. */
 #ifndef KILN_CACHE_H
 #define KILN_CACHE_H
@@ -57,8 +57,8 @@ KILN_API kiln_status kiln_cache_export(kiln_context *context, const char *bundle
 KILN_API kiln_status kiln_cache_import(kiln_context *context, const char *bundle_path,
                                        kiln_cache_usage *imported, kiln_error *err);
 
-/* Compiles `program` into the disk cache, unless it is there. Nothing is loaded, so the context's
- * target may be one that this host cannot run. If the disk does not take the code, the
+/* Compiles `program` into the disk cache and any shared one, unless it is there. Nothing is loaded,
+ * so the context's target may be one that this host cannot run. If neither takes the code, the
  * info's `cache` is "none". It writes the first `info_size` bytes of *info: pass
  * the struct's size, or NULL and 0. The strings in it are static. */
 KILN_API kiln_status kiln_cache_fill(const kiln_program *program,
@@ -70,6 +70,24 @@ KILN_API kiln_status kiln_cache_fill(const kiln_program *program,
 KILN_API kiln_status kiln_cache_explain(const kiln_program *program,
                                         const kiln_compile_options *options, bool *is_hit,
                                         char **text, kiln_error *err);
+
+/* Waits, for at most --shared-cache-flush-ms, until the shared cache has what was compiled so far.
+ * False if it may lack any of what came since the last flush. The context's last release and the
+ * process's exit flush by themselves; _exit, exec and MPI_Abort do not. */
+KILN_API bool kiln_cache_flush(kiln_context *context);
+
+typedef struct kiln_shared_cache_info {
+  size_t keys; /* in the key file; 0 if the cache is trusted instead */
+  double round_trip_ms;
+  kiln_cache_usage used; /* zero unless `is_counted`: not every service can list its entries */
+  bool is_counted;
+  bool can_lease; /* from this context, so never if that only reads */
+} kiln_shared_cache_info;
+
+/* Tries the shared cache, and writes the first `info_size` bytes of *info. It fails with the reason
+ * why the cache cannot be used, or with KILN_NOT_FOUND if the context has none. */
+KILN_API kiln_status kiln_cache_survey_shared(kiln_context *context, kiln_shared_cache_info *info,
+                                              size_t info_size, kiln_error *err);
 
 #ifdef __cplusplus
 }

@@ -8,6 +8,7 @@
 #include "launcher/core/arguments.h"
 #include "launcher/core/explain.h"
 #include "launcher/core/keys.h"
+#include "launcher/core/sharing.h"
 #include "launcher/gpu/gpus.h"
 
 /* A GPU's target leaves the CPUs their own. */
@@ -118,6 +119,7 @@ kiln_status context_begin(const kiln_context_options *options, kiln_context **ou
 kiln_status context_finish(kiln_context *context, kiln_error *err) {
   TRY(open_memory(context, &context->flags, err));
   TRY(open_disk(context, &context->flags, err));
+  TRY(sharing_open(context, err));
   return choose_policy(context, &context->flags, err);
 }
 

@@ -33,6 +33,7 @@ struct kiln_context {
   cache *derived;            /* what is made from programs: others, and cuts. It has one ordinal */
   struct disk *disk;         /* NULL if there is no disk tier */
   store *store;              /* the disk's, unless CPUs are not to use it */
+  store *shared;             /* NULL if there is no shared tier */
   policy *policy;            /* NULL if every miss is compiled at once */
   background *background;    /* NULL unless the policy is async */
   loader *loader;

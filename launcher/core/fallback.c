@@ -50,7 +50,8 @@ static void compile_in_background(const signature *s, const policy_case *c) {
 
 /* The interpreter works in the host's memory. */
 static bool has_a_choice(const signature *s) {
-  return s->program->context->policy && !strcmp(s->device->info.type, "CPU") && !lookup_peek(s);
+  return s->program->context->policy && !strcmp(s->device->info.type, "CPU") &&
+         !lookup_peek_host(s);
 }
 
 static const char *reason_for(verdict v) {

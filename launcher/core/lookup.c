@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "cache/shared.h"
 #include "launcher/core/compile.h"
 #include "launcher/core/description.h"
 #include "launcher/core/explain.h"
@@ -9,8 +10,10 @@
 /* The part of a walk below memory, which one thread for each key takes. */
 typedef struct descent {
   lookup *lookup;
-  bool links;     /* or else the executable can only be described */
-  bool is_unkept; /* it was compiled, and the disk did not take it */
+  bool links;          /* or else the executable can only be described */
+  bool is_unkept;      /* it was compiled, and the disk did not take it */
+  bool is_sent;        /* to the shared tier */
+  size_t size_on_disk; /* of the artifact, if it was found there */
   store_visit visit;
   bytes description;
   /* Set together, once an artifact has proved good: */
@@ -55,34 +58,50 @@ static kiln_status describe_signature(descent *d, kiln_error *err) {
   return description_write(d->lookup->signature, entry, &d->description, err);
 }
 
-/* The disk */
+/* The stores */
 
 /* What does not load is a miss, unless memory is to blame. */
-static kiln_status try_stored(descent *d, const stored_artifact *found, kiln_error *err) {
+static kiln_status try_stored(descent *d, const stored_artifact *found, kiln_event_kind hit,
+                              kiln_error *err) {
   const digest *key = &d->lookup->signature->key;
   events *hub = context_of(d->lookup)->events;
   kiln_error failure;
   kiln_status status = adopt(d, found->block, &failure);
   if (status == KILN_OUT_OF_MEMORY) return FAIL(err, status, "%s", failure.message);
   if (status == KILN_OK) {
-    d->lookup->source = "disk";
-    REPORT(hub, KILN_EVENT_DISK_HIT, .key = key);
+    d->lookup->source = hit == KILN_EVENT_DISK_HIT ? "disk" : "shared";
+    if (hit == KILN_EVENT_DISK_HIT) d->size_on_disk = found->size;
+    REPORT(hub, hit, .key = key);
   } else {
     REPORT(hub, KILN_EVENT_DAMAGE, .key = key, .message = failure.message);
   }
   return KILN_OK;
 }
 
+static void copy_to_disk(descent *d, const stored_artifact *found) {
+  if (describe_signature(d, NULL) == KILN_OK)
+    stored_keep(&d->visit, found->block.data, found->size, &d->description);
+}
+
 static kiln_status search_disk(descent *d, kiln_error *err) {
   const signature *s = d->lookup->signature;
   stored_artifact found;
-  if (program_take_artifact(s->program, s->key, &found)) TRY(try_stored(d, &found, err));
-  if (!d->executable && stored_find_by_spelling(&d->visit, &found)) TRY(try_stored(d, &found, err));
+  if (program_take_artifact(s->program, s->key, &found))
+    TRY(try_stored(d, &found, KILN_EVENT_DISK_HIT, err));
+  if (!d->executable && stored_find_by_spelling(&d->visit, &found))
+    TRY(try_stored(d, &found, KILN_EVENT_DISK_HIT, err));
   if (d->executable || !stored_find_by_signature(&d->visit, &found)) return KILN_OK;
-  TRY(try_stored(d, &found, err));
+  TRY(try_stored(d, &found, KILN_EVENT_DISK_HIT, err));
   /* This spelling is new, and its next start will be warm too. */
-  if (d->executable && d->visit.spelling_is_free && describe_signature(d, NULL) == KILN_OK)
-    stored_keep(&d->visit, found.block.data, found.size, &d->description);
+  if (d->executable && d->visit.spelling_is_free) copy_to_disk(d, &found);
+  return KILN_OK;
+}
+
+static kiln_status search_shared(descent *d, kiln_error *err) {
+  stored_artifact found;
+  if (!stored_find_shared(&d->visit, &found)) return KILN_OK;
+  TRY(try_stored(d, &found, KILN_EVENT_SHARED_HIT, err));
+  if (d->executable && signature_store(d->lookup->signature)) copy_to_disk(d, &found);
   return KILN_OK;
 }
 
@@ -131,14 +150,16 @@ static kiln_status meet_miss(descent *d, kiln_error *err) {
                 s->program->name);
   TRY(compile_and_adopt(d, err));
   d->lookup->source = settings->no_cache ? "none" : "compiled";
-  d->is_unkept =
-      d->is_unkept || !stored_keep(&d->visit, d->artifact.data, d->artifact.size, &d->description);
+  if (d->is_unkept) return KILN_OK;
+  d->is_sent = stored_share(&d->visit, d->artifact.data, d->artifact.size);
+  d->is_unkept = !stored_keep(&d->visit, d->artifact.data, d->artifact.size, &d->description);
   return KILN_OK;
 }
 
 static kiln_status descend(descent *d, kiln_error *err) {
   d->visit.signature = d->lookup->signature;
   kiln_status status = search_disk(d, err);
+  if (status == KILN_OK && !d->executable) status = search_shared(d, err);
   if (status == KILN_OK && !d->executable) status = meet_miss(d, err);
   stored_leave(&d->visit);
   bytes_free(&d->description);
@@ -191,18 +212,32 @@ kiln_executable_info lookup_describe(const lookup *l, const struct executable *e
                                 .load_ms = l->load_ms};
 }
 
+/* A run shares only what it compiles, since a disk hit must cost no request. A fill shares all. */
+static bool finish_sharing(descent *d) {
+  store *shared = context_of(d->lookup)->shared;
+  if (shared && !shared->read_only && d->size_on_disk && !stored_has_shared(d->lookup->signature))
+    d->is_sent = stored_share(&d->visit, d->artifact.data, d->size_on_disk);
+  return d->is_sent && shared_flush(shared);
+}
+
 kiln_status lookup_fill(const signature *s, kiln_executable_info *out, kiln_error *err) {
   lookup l = {.signature = s};
   descent d = {.lookup = &l};
   TRY(descend(&d, err));
-  if (d.is_unkept) l.source = "none";
+  bool is_shared = finish_sharing(&d);
+  if (d.is_unkept && !is_shared) l.source = "none";
   *out = lookup_describe(&l, d.executable);
   unload(d.executable);
   memory_free(d.artifact.data, d.artifact.size);
   return KILN_OK;
 }
 
-const char *lookup_peek(const signature *s) {
+const char *lookup_peek_host(const signature *s) {
   if (cache_knows(s->program->context->cache, s->key)) return "memory";
   return stored_has(s) ? "disk" : NULL;
+}
+
+const char *lookup_peek(const signature *s) {
+  const char *tier = lookup_peek_host(s);
+  return !tier && stored_has_shared(s) ? "shared" : tier;
 }

@@ -10,6 +10,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cache/disk.h"
+#include "cache/shared.h"
+#include "cache/ticker.h"
 #include "launcher/core/signature.h"
 
 typedef struct trailer {
@@ -84,22 +86,27 @@ bool stored_get_spelling(store *s, digest spelling, bytes *interface, stored_art
   return true;
 }
 
-/* A process that may not compile has no use for a lease, and no reason to wait. */
-static bool get_or_lease(const store_visit *v, store_key key, store_entry *out, lease *held) {
-  const signature *s = v->signature;
-  const kiln_context *context = s->program->context;
-  if (context->flags.require_cached) return store_get(signature_store(s), key, out);
+bool stored_get_or_lease(const kiln_context *context, const digest *wanted, store *s, store_key key,
+                         lease *outer, store_entry *out, lease *held) {
+  if (context->flags.require_cached) return store_get(s, key, out);
   int64_t start = clock_ns();
-  bool found = store_get_or_lease(signature_store(s), key, &v->spelling_lease, out, held);
-  if (held->has_waited) REPORT(context->events, KILN_EVENT_WAIT, .key = &s->key, .start_ns = start);
+  bool found = store_get_or_lease(s, key, outer, out, held);
+  if (held->has_waited) REPORT(context->events, KILN_EVENT_WAIT, .key = wanted, .start_ns = start);
   return found;
+}
+
+static bool get_or_lease(const signature *s, store_key key, lease *outer, store_entry *out,
+                         lease *held) {
+  return stored_get_or_lease(s->program->context, &s->key, signature_store(s), key, outer, out,
+                             held);
 }
 
 bool stored_find_by_spelling(store_visit *v, stored_artifact *out) {
   const signature *s = v->signature;
   store_key key = {ENTRY_PROGRAM, s->program->spelling};
   store_entry entry;
-  bool is_filled = get_or_lease(v, key, &entry, &v->spelling_lease) && open_spelling(&entry, out);
+  bool is_filled =
+      get_or_lease(s, key, NULL, &entry, &v->spelling_lease) && open_spelling(&entry, out);
   bool found = is_filled && keep_if_for(s, out);
   v->spelling_is_free = found || !is_filled;
   return found;
@@ -108,8 +115,21 @@ bool stored_find_by_spelling(store_visit *v, stored_artifact *out) {
 bool stored_find_by_signature(store_visit *v, stored_artifact *out) {
   const signature *s = v->signature;
   store_entry entry;
-  return get_or_lease(v, (store_key){ENTRY_ARTIFACT, s->key}, &entry, &v->signature_lease) &&
+  return get_or_lease(s, (store_key){ENTRY_ARTIFACT, s->key}, &v->spelling_lease, &entry,
+                      &v->signature_lease) &&
          open_signature(s, get_entry, &entry, out);
+}
+
+bool stored_find_shared(store_visit *v, stored_artifact *out) {
+  const signature *s = v->signature;
+  const kiln_context *context = s->program->context;
+  store_entry entry;
+  if (!stored_get_or_lease(context, &s->key, context->shared, (store_key){ENTRY_ARTIFACT, s->key},
+                           &v->signature_lease, &entry, &v->shared_lease))
+    return false;
+  take_payload(&entry, (trailer){s->key, entry.payload_size}, out);
+  store_entry_free(&entry);
+  return true;
 }
 
 bool stored_has(const signature *s) {
@@ -121,6 +141,11 @@ bool stored_has(const signature *s) {
               open_signature(s, peek_entry, &entry, &found));
   stored_artifact_free(&found);
   return has;
+}
+
+bool stored_has_shared(const signature *s) {
+  store *shared = s->program->context->shared;
+  return shared && shared_has(shared, (store_key){ENTRY_ARTIFACT, s->key});
 }
 
 /* Writing */
@@ -155,12 +180,29 @@ bool stored_keep(const store_visit *v, const void *data, size_t size, const byte
   return kept;
 }
 
+bool stored_share(const store_visit *v, const void *data, size_t size) {
+  const signature *s = v->signature;
+  return store_put(s->program->context->shared, (store_key){ENTRY_ARTIFACT, s->key},
+                   &(store_entry){.payload = (void *)data, .payload_size = size});
+}
+
+/* The shared tier's lease renews itself. */
 void stored_renew(store_visit *v) {
   lease_renew(&v->spelling_lease);
   lease_renew(&v->signature_lease);
 }
 
+static void renew_visit(void *v) {
+  stored_renew(v);
+}
+
+void stored_renew_by_timer(store_visit *v, ticker *pulse) {
+  const store *s = signature_store(v->signature);
+  if (s) ticker_start(pulse, s->lease_timeout_ms, renew_visit, v);
+}
+
 void stored_leave(store_visit *v) {
+  lease_release(&v->shared_lease);
   lease_release(&v->signature_lease);
   lease_release(&v->spelling_lease);
 }

@@ -7,7 +7,7 @@
 
 /* Of two sources of code, the one that a user would least expect of a warm cache. */
 static const char *colder_source(const char *a, const char *b) {
-  static const char *const sources[] = {"none", "compiled", "disk"};
+  static const char *const sources[] = {"none", "compiled", "shared", "disk"};
   for (size_t i = 0; a && i < COUNT_OF(sources); i++)
     if (!strcmp(a, sources[i]) || !strcmp(b, sources[i])) return sources[i];
   return b;
