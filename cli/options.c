@@ -181,8 +181,9 @@ static kiln_status parse_option(command_id command, const char *word, char *cons
   if (find_option(~command, word))
     return FAIL_USAGE(err, "this command does not take %s; --help lists its options", word);
   const char *meant = word[1] == '-' ? nearest_name(command, word + 2) : NULL;
-  if (meant) return FAIL_USAGE(err, "unknown option %s; did you mean --%s?", word, meant);
-  return FAIL_USAGE(err, "unknown option %s; --help lists the options", word);
+  int length = (int)strcspn(word, "="); /* the value may hold a password */
+  if (meant) return FAIL_USAGE(err, "unknown option %.*s; did you mean --%s?", length, word, meant);
+  return FAIL_USAGE(err, "unknown option %.*s; --help lists the options", length, word);
 }
 
 static size_t count_standard_streams(const words *paths) {
