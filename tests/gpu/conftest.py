@@ -1,0 +1,36 @@
+"""Fixtures for the tests on a simulated GPU."""
+
+import os
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture(scope="session")
+def stand_in(kiln_path):
+    """The environment in which kiln finds the stand-in for the driver."""
+    folder = kiln_path.parent / "stand-in"
+    assert (folder / "libcuda.so.1").is_file(), f"{folder} has not been built"
+    settings = {k: v for k, v in os.environ.items() if k != "CUDA_VISIBLE_DEVICES"}
+    return settings | {"LD_LIBRARY_PATH": str(folder)}
+
+
+@pytest.fixture
+def simulate(kiln, report, stand_in, tmp_path):
+    """simulate(function, arguments) runs JAX's export on the GPU and in the interpreter, and
+    returns the files of their results."""
+    import jax
+
+    def run(function, arguments, cublas=False):
+        program, inputs = tmp_path / "program.mlir", tmp_path / "inputs.npz"
+        got, expected = tmp_path / "got.npz", tmp_path / "expected.npz"
+        program.write_text(jax.jit(function, keep_unused=True).lower(*arguments).as_text())
+        np.savez(inputs, *jax.tree.leaves(arguments))
+        kiln("run", program, "-i", inputs, "-o", expected, "--interpret")
+        flags = ["--device=gpu:0", "--no-cache", *([] if cublas else ["--cublas=none"])]
+        ran = report("run", program, "-i", inputs, "-o", got, *flags, env=stand_in)
+        assert "GPU:0" in ran["device"]
+        assert ran["clusters"] == 1, "some of it ran on the CPU"
+        return got, expected
+
+    return run
