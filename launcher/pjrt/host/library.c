@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,11 +58,12 @@ static kiln_status digest_file(const char *path, digest *out, kiln_error *err) {
   return KILN_OK;
 }
 
-static kiln_status identify(void *handle, const char *path, digest *out, kiln_error *err) {
+kiln_status library_identify(const plugin_library *library, digest *build, kiln_error *err) {
   build_search search = {0};
-  if (!dlinfo(handle, RTLD_DI_LINKMAP, &search.library)) dl_iterate_phdr(search_object, &search);
-  *out = search.id;
-  return search.is_found ? KILN_OK : digest_file(path, out, err);
+  if (!dlinfo(library->handle, RTLD_DI_LINKMAP, &search.library))
+    dl_iterate_phdr(search_object, &search);
+  *build = search.id;
+  return search.is_found ? KILN_OK : digest_file(library->path, build, err);
 }
 
 /* The libraries that this process has initialised */
@@ -76,16 +76,16 @@ static struct library {
   digest build;
 } libraries[MAX_LIBRARIES];
 
-static kiln_status initialise(const plugin *p, void *handle, const char *path, digest *build,
+static kiln_status initialise(const plugin *p, const plugin_library *opened, digest *build,
                               kiln_error *err) {
   struct library *l = libraries;
-  while (l->handle && l->handle != handle)
+  while (l->handle && l->handle != opened->handle)
     if (++l == libraries + MAX_LIBRARIES)
       return FAIL(err, KILN_UNSUPPORTED, "a process can load only %d plugins", MAX_LIBRARIES);
   if (!l->handle) {
-    TRY(identify(handle, path, &l->build, err));
+    TRY(library_identify(opened, &l->build, err));
     TRY(CALL_PLUGIN(p, Plugin_Initialize, ARGS(Plugin_Initialize, ), err));
-    l->handle = handle;
+    l->handle = opened->handle;
   }
   *build = l->build;
   return KILN_OK;
@@ -105,23 +105,28 @@ static kiln_status check_table(const PJRT_Api *api, kiln_error *err) {
   return KILN_OK;
 }
 
-kiln_status library_load(plugin *p, const char *file, digest *build, kiln_error *err) {
-  char path[PATH_MAX]; /* with a slash, so that dlopen does not search for it */
+kiln_status library_open(const char *file, plugin_library *out, kiln_error *err) {
   struct stat status;
-  if (!realpath(file, path) || stat(path, &status))
+  /* The path has a slash, so that dlopen does not search for it. */
+  if (!realpath(file, out->path) || stat(out->path, &status))
     return FAIL(err, errno == ENOENT ? KILN_NOT_FOUND : KILN_IO_ERROR, "%s", strerror(errno));
   if (!S_ISREG(status.st_mode)) return FAIL(err, KILN_INVALID_ARGUMENT, "it is not a file");
-  void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  if (!handle)
+  out->handle = dlopen(out->path, RTLD_NOW | RTLD_LOCAL);
+  if (!out->handle)
     return FAIL(err, KILN_INVALID_ARGUMENT, "it does not load as a shared library: %s", dlerror());
-  const PJRT_Api *(*get_table)(void) = dlsym(handle, "GetPjrtApi");
+  const PJRT_Api *(*get_table)(void) = dlsym(out->handle, "GetPjrtApi");
   if (!get_table)
     return FAIL(err, KILN_INVALID_ARGUMENT, "it is not a PJRT plugin, since it has no GetPjrtApi");
-  const PJRT_Api *api = get_table();
-  TRY(check_table(api, err));
-  p->api = api;
+  out->api = get_table();
+  return check_table(out->api, err);
+}
+
+kiln_status library_load(plugin *p, const char *file, digest *build, kiln_error *err) {
+  plugin_library opened;
+  TRY(library_open(file, &opened, err));
+  p->api = opened.api;
   pthread_mutex_lock(&libraries_lock);
-  kiln_status outcome = initialise(p, handle, path, build, err);
+  kiln_status outcome = initialise(p, &opened, build, err);
   pthread_mutex_unlock(&libraries_lock);
   return outcome;
 }

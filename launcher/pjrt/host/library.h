@@ -1,8 +1,21 @@
-/* Plugins' shared objects. */
+/* Plugins' shared objects, which are never unloaded. */
 #pragma once
+
+#include <limits.h>
 
 #include "launcher/pjrt/host/plugin.h"
 
-/* Sets p->api from the library in `file`, which is initialised once in a process and never
- * unloaded. *build stands for its code. */
+typedef struct plugin_library {
+  const PJRT_Api *api;
+  void *handle;
+  char path[PATH_MAX];
+} plugin_library;
+
+/* Loads the library in `file`, and checks its table. It calls nothing in the table. */
+kiln_status library_open(const char *file, plugin_library *out, kiln_error *err);
+
+/* *build stands for its code. */
+kiln_status library_identify(const plugin_library *library, digest *build, kiln_error *err);
+
+/* Does both, and sets p->api. The library is initialised once in a process. */
 kiln_status library_load(plugin *p, const char *file, digest *build, kiln_error *err);

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jax
 
-from . import private
+from . import private, wrapping
 
 
 def package_folders(name: str) -> Iterator[Path]:
@@ -51,4 +51,5 @@ def client_options() -> private.Options:
 
 
 def initialize() -> None:
-    private.register(library_path(), client_options)
+    if not wrapping.front(library_path()):
+        private.register(library_path(), client_options)

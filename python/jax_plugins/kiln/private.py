@@ -280,3 +280,22 @@ def serve_callbacks() -> None:
         return (emit_callback if is_ours else for_others)(ctx, *args, **kwargs)
 
     callback.emit_python_callback = public_mlir.emit_python_callback = emit
+
+
+# The wrapping mode
+
+
+def make_clients_through(library: str, is_wrapped: Callable[[object], bool]) -> None:
+    """For whichever plugin is registered, now or later, with a table that `is_wrapped`."""
+    from jax._src import xla_bridge
+    from jax._src.lib import xla_client
+
+    alias = "kiln_wrap"
+
+    def redirect(function: Callable[..., Any], plugin_name: str, *rest: Any, **named: Any) -> Any:
+        table = getattr(xla_bridge._backend_factories.get(plugin_name), "c_api", None)
+        return function(alias if table and is_wrapped(table) else plugin_name, *rest, **named)
+
+    xla_client.load_pjrt_plugin_dynamically(alias, library)
+    for name in ("pjrt_plugin_initialized", "initialize_pjrt_plugin", "make_c_api_client"):
+        setattr(xla_client, name, functools.partial(redirect, getattr(xla_client, name)))
