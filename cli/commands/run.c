@@ -34,12 +34,12 @@ static kiln_status run_interpreted(const job *j, run *out, kiln_error *err) {
 }
 
 typedef struct tally {
-  uint64_t of[KILN_EVENT_PJRT_FALLBACK + 1];
+  uint64_t of[KILN_EVENT_SHARED_HIT + 1];
 } tally;
 
 static tally count_events(const kiln_context *context) {
   tally t;
-  for (kiln_event_kind kind = 0; kind <= KILN_EVENT_PJRT_FALLBACK; kind++)
+  for (kiln_event_kind kind = 0; kind <= KILN_EVENT_SHARED_HIT; kind++)
     t.of[kind] = kiln_event_count(context, kind);
   return t;
 }
@@ -58,7 +58,10 @@ static kiln_status run_by_policy(const job *j, run *out, kiln_error *err) {
                                      .cache = "none"};
   if (!HAPPENED(DIRECT_LAUNCH) && !HAPPENED(PJRT_LAUNCH)) return KILN_OK;
   out->info.path = kiln_path_name(HAPPENED(PJRT_LAUNCH) ? KILN_PATH_PJRT : KILN_PATH_DIRECT);
-  out->info.cache = HAPPENED(MEMORY_HIT) ? "memory" : HAPPENED(DISK_HIT) ? "disk" : "compiled";
+  out->info.cache = HAPPENED(MEMORY_HIT)   ? "memory"
+                    : HAPPENED(DISK_HIT)   ? "disk"
+                    : HAPPENED(SHARED_HIT) ? "shared"
+                                           : "compiled";
   return KILN_OK;
 }
 
@@ -107,8 +110,9 @@ static kiln_status run_as_asked(job *j, kiln_error *err) {
     else if (o->repeat > 1)
       print_run(number, &r);
   }
-  if (o->json)
-    j->report = report_merge(j->report, json_pack("{so}", "events", report_events(j->context)));
+  if (!o->json) return KILN_OK;
+  kiln_cache_flush(j->context); /* so that the counts include what is written in the background */
+  j->report = report_merge(j->report, json_pack("{so}", "events", report_events(j->context)));
   return KILN_OK;
 }
 

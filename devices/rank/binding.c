@@ -117,5 +117,5 @@ static void put_rank(char path[FLAG_TEXT_BYTES], int rank) {
 void rank_settle(const rank_place *place, flags *settings) {
   put_rank(settings->cache_dir, place->info.rank);
   put_rank(settings->trace, place->info.rank);
-  if (place->info.local_size > 1) share_host(place, settings);
+  if (place->info.local_size > 1 && !settings->no_rank_binding) share_host(place, settings);
 }

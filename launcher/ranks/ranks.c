@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "devices/cuda/gpu.h"
 #include "launcher/core/arguments.h"
 #include "launcher/core/program.h"
 #include "launcher/parallel/replica.h"
@@ -25,6 +26,17 @@ static const device *device_of_rank(device_run devices, int local_rank) {
   return devices.first[local_rank % devices.count].device;
 }
 
+/* The ranks whose GPUs have the same CPUs near them divide those. */
+static void bind_near_gpu(const rank_place *place, device_run gpus) {
+  const cpu_set_t *near = &device_of_rank(gpus, place->info.local_rank)->gpu->nearby;
+  int position = 0, sharers = 0;
+  for (int other = 0; other < place->info.local_size; other++) {
+    if (other == place->info.local_rank) position = sharers;
+    sharers += CPU_EQUAL(near, &device_of_rank(gpus, other)->gpu->nearby);
+  }
+  rank_bind_near(place, near, position, sharers);
+}
+
 kiln_status kiln_rank_device(kiln_context *context, const char *type, kiln_device_id *out,
                              kiln_error *err) {
   REQUIRE(context);
@@ -41,6 +53,7 @@ kiln_status kiln_rank_device(kiln_context *context, const char *type, kiln_devic
          !strcmp(devices.first[devices.count].device->info.type, first->info.type))
     devices.count++;
   *out = device_of_rank(devices, context->rank.info.local_rank)->info.id;
+  if (first->gpu && !context->flags.no_rank_binding) bind_near_gpu(&context->rank, devices);
   return KILN_OK;
 }
 

@@ -115,7 +115,9 @@ def odd_cases():
     narrow = p.data((20000,), "bf16")
     p.collective("all_reduce", [narrow], [tensor((20000,), "f32")], everyone, add)
     for pairs in [[0, 1], [1, 2], [2, 3], [3, 0]], [[3, 3], [0, 2]]:
-        p.collective("collective_permute", mixed[3:4], kinds[3:4], ids(pairs, "source_target_pairs"))
+        p.collective(
+            "collective_permute", mixed[3:4], kinds[3:4], ids(pairs, "source_target_pairs")
+        )
     p.collective("collective_broadcast", mixed[:1], kinds[:1], ids([[3, 1]]))
     roots = p.op("stablehlo.constant dense<[3, 1]> : tensor<2xi32>"), "tensor<2xi32>"
     for name, region in ("collective_broadcast", ""), ("collective_reduce", add):
@@ -171,7 +173,10 @@ def test_a_large_group_shares_out_even_a_small_sum(compare, open_mpi):
 def test_training_on_four_ranks_matches_one_process(mpirun, kiln_path):
     example = kiln_path.parent / "examples" / "data_parallel"
     alone, together = (
-        [np.array(re.findall(r" (\S+)", line), float) for line in mpirun(n, example).stdout.splitlines()]
+        [
+            np.array(re.findall(r" (\S+)", line), float)
+            for line in mpirun(n, example).stdout.splitlines()
+        ]
         for n in (1, 4)
     )
     assert [len(row) for row in alone] == [1, 1, 1, 1, 24, 8]

@@ -1,4 +1,5 @@
 /* Packed tensors, and how a launch on a parallel device starts, fails and ends. */
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/base/allocations.h"
@@ -190,6 +191,28 @@ TEST(a_replica_cannot_wait_for_its_own_device) {
                  "that it is a part of");
 }
 
+/* ThreadSanitizer lets no thread start after a fork. */
+TEST(a_forked_child_gets_threads_of_its_own) {
+#ifndef __SANITIZE_THREAD__
+  kiln_device_id id = grid_of(2, 1);
+  kiln_program *program = parse(SUM_PROGRAM);
+  kiln_tensor *x = packed_fills(id, FLOATS(1, 2)), *y[] = {NULL};
+  assert_ok(kiln_run(program, ON_DEVICE(id), CALL(TENSORS(x), y), &err));
+  adopt(*y);
+  for (int runs = 0; runs < 2; runs++) {
+    pid_t child = fork();
+    if (!child) {
+      bool has_failed = runs && kiln_run(program, ON_DEVICE(id), CALL(TENSORS(x), y), NULL);
+      release_everything();
+      _exit(has_failed);
+    }
+    int outcome;
+    assert_int_equal(waitpid(child, &outcome, 0), child);
+    assert_int_equal(outcome, 0);
+  }
+#endif
+}
+
 /* Runs a program on each of the two CPUs, with the inputs 1 and 2. */
 static kiln_status run_pair(const char *first, const char *second, float expected,
                             kiln_error *err) {
@@ -342,6 +365,7 @@ int main(void) {
       WITH_CONTEXT(a_failure_stops_those_who_loop),
       WITH_CONTEXT(the_callers_cancellation_reaches_every_replica),
       WITH_CONTEXT(a_replica_cannot_wait_for_its_own_device),
+      WITH_CONTEXT(a_forked_child_gets_threads_of_its_own),
       WITH_CONTEXT(replicas_may_run_different_programs),
       WITH_CONTEXT(waiting_for_one_who_will_never_come_is_an_error),
       WITH_CONTEXT(a_module_that_states_its_grid_meets_only_on_that_grid),
