@@ -14,6 +14,7 @@ typedef enum type_form {
   TYPE_BOUNDED_TENSOR, /* its bounds come first, and change nothing that kiln does */
   TYPE_UNRANKED,
   TYPE_TUPLE,
+  TYPE_FUTURE,
 } type_form;
 
 typedef struct type_code {
@@ -42,7 +43,7 @@ static const type_code vhlo_types[] = {
     [24] = WORD("!quant.uniform<>", 0), [30] = WORD("!quant.uniform<>", 0),
     [1] = {.form = TYPE_COMPLEX}, [8] = {.form = TYPE_FUNCTION}, [20] = {.form = TYPE_TENSOR},
     [21] = {.form = TYPE_BOUNDED_TENSOR}, [23] = {.form = TYPE_TUPLE},
-    [25] = {.form = TYPE_UNRANKED},
+    [25] = {.form = TYPE_UNRANKED}, [42] = {.form = TYPE_FUTURE},
 };
 
 static const type_code builtin_types[] = {
@@ -150,6 +151,7 @@ static void emit_custom_type(decoder *d, const encoded *type) {
     emit_element_type(d, &rest);
     break;
   case TYPE_TUPLE: emit_type_list(d, &rest, "tuple<", ">"); break;
+  case TYPE_FUTURE: emit_type_list(d, &rest, "!stablehlo.future<", ">"); break;
   case TYPE_OTHER: decoder_fail(d, KILN_UNSUPPORTED, "the bytecode has a type that kiln lacks");
   }
 }

@@ -31,7 +31,8 @@ typedef struct sharding {
   uint32_t open_dims; /* a bit for each that may be cut although this does not say so */
   const cut *terms;   /* if the value is unreduced, it is the `fold` of what these devices have */
   opcode fold;
-  bool is_maximal; /* on `device` alone */
+  const cut *manual; /* at the edge of a manual computation, along all its axes; NULL if unknown */
+  bool is_maximal;   /* on `device` alone */
   int device;
 } sharding;
 
@@ -53,6 +54,7 @@ typedef struct annotation {
   annotation_role role;
   const sharding *sharding; /* NULL only on a boundary */
   const char *memory;       /* a boundary's mhlo.memory_kind, or NULL */
+  bool is_donor;            /* a boundary's jax.buffer_donor */
 } annotation;
 
 /* What the IR has no place for. It points into the module's arena. */

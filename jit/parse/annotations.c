@@ -97,7 +97,7 @@ static name_list parse_manual_axes(parser *p, const op_draft *draft) {
   return names;
 }
 
-/* Only the manual axes count. What the others do is left to the constraints inside. */
+/* Only the manual axes count. What the others do is for the partitioner to choose. */
 static void shard_boundaries(parser *p, op_draft *draft) {
   sharding_places at = draft->shardings;
   if (!at.operands || !at.results || !at.manual_axes)

@@ -138,10 +138,12 @@ static void check_function_type(parser *p, const function_draft *f) {
 
 static void annotate_boundary(parser *p, const void *subject, value_notes notes) {
   const sharding *s = parse_sharding_at(p, notes.sharding);
-  if (!p->annotations || (!s && !notes.memory)) return;
+  bool is_donor = notes.alias == IR_ANY_RESULT;
+  if (!p->annotations || (!s && !notes.memory && !is_donor)) return;
   annotation *a = annotation_add(p->arena, p->annotations, subject, ROLE_BOUNDARY);
   a->sharding = s;
   a->memory = notes.memory;
+  a->is_donor = is_donor;
 }
 
 /* One side of a signature, as it is flattened. */
@@ -173,6 +175,7 @@ static int32_t *describe_results(parser *p, ir_function *function, const functio
     const written_type *type = f->result_types.items[i];
     places[i] = type->kind == WRITTEN_TENSOR ? side.num_leaves : -1;
     value_notes notes = notes_at(&f->result_notes, i);
+    notes.alias = -1; /* which means nothing for a result */
     flatten_named(p, &side, type, notes.name);
     if (places[i] >= 0) annotate_boundary(p, &f->body.yields[places[i]], notes);
   }

@@ -39,6 +39,13 @@ static bool is_listed(const name_list *names, span name) {
   return false;
 }
 
+static axis_list axes_named(parser *p, const mesh *m, const name_list *names) {
+  axis_list axes = {0};
+  for (int i = 0; i < m->rank; i++)
+    if (is_listed(names, m->names[i])) VEC_PUSH(p->arena, &axes, mesh_axis_at(m, i));
+  return axes;
+}
+
 /* '{' (axis | '?'),* '}' */
 static axis_list parse_axis_set(parser *p, const mesh *m, const name_list *only, bool *is_open) {
   axis_list axes = {0};
@@ -87,6 +94,7 @@ static const sharding *parse_shardy(parser *p, const name_list *only) {
   if (scan_peek(p) == '#') scan_name(p, '#');
   scan_expect(p, '<');
   const mesh *m = parse_mesh_reference(p);
+  if (only) s->manual = cut_along(p, at, m, axes_named(p, m, only), s);
   if (!m->rank && m->device_ids.count) make_maximal(p, at, s, m->device_ids.items[0]);
   scan_expect(p, ',');
   parse_dimensions(p, m, only, s);

@@ -40,6 +40,9 @@ static bool mixes(const op_factors *f, int d) {
   const ir_op *op = f->op;
   kiln_type operand = operand_type(f, 0);
   switch (op->code) {
+  case OP_ALL_GATHER:
+  case OP_REDUCE_SCATTER: return d == op->collective.dim;
+  case OP_ALL_TO_ALL: return d == op->collective.dim || d == op->collective.concat_dim;
   case OP_BITCAST_CONVERT: return d >= operand.rank;
   case OP_CHOLESKY:
   case OP_TRIANGULAR_SOLVE: return d >= operand.rank - 2;
@@ -62,6 +65,14 @@ static bool mixes(const op_factors *f, int d) {
 static void align_dimensions(op_factors *f) {
   for (int d = 0; d < result_type(f).rank; d++)
     add_factor(f, mixes(f, d) ? FACTOR_MIXED : FACTOR_FREE, f->op->num_operands, d, d);
+}
+
+/* JAX's calls of LAPACK take matrices, after any number of dimensions of a batch. */
+static void lapack_factors(op_factors *f) {
+  const ir_op *op = f->op;
+  if (strncmp(op->custom_call.target, "lapack_", strlen("lapack_")) != 0) return;
+  for (int d = 0; d < operand_type(f, 0).rank - 2; d++)
+    add_factor(f, FACTOR_FREE, op->num_operands, d, d);
 }
 
 /* Views */
@@ -223,6 +234,15 @@ void find_factors(partitioner *pt, const instance *in, const ir_op *op, op_facto
   case OP_SORT:
   case OP_TOP_K:
   case OP_TRIANGULAR_SOLVE: align_dimensions(f); break;
+  /* In a partly manual computation, these work along other axes than any cut does. */
+  case OP_ALL_GATHER:
+  case OP_ALL_REDUCE:
+  case OP_ALL_TO_ALL:
+  case OP_COLLECTIVE_PERMUTE:
+  case OP_REDUCE_SCATTER:
+    if (op->num_operands == 1) align_dimensions(f);
+    break;
+  case OP_CUSTOM_CALL: lapack_factors(f); break;
   case OP_BROADCAST_IN_DIM: broadcast_factors(f); break;
   case OP_CONVOLUTION: convolution_factors(f); break;
   case OP_DOT_GENERAL: dot_factors(f); break;

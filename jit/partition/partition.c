@@ -135,28 +135,17 @@ static ir_function *build_function(partitioner *pt, instance *in, const tiling *
 
 /* Ops */
 
-static void check_tile(body_builder *bb, const ir_value *whole, const tiling *t,
-                       const ir_value *tile) {
-  kiln_type expected = tile_type(bb->pt, t, whole->type);
-  if (!type_equal(expected, tile->type))
-    ir_build_fail(bb->pt->builder, KILN_INVALID_PROGRAM,
-                  "each device's part of %s is %s, but the manual computation has %s",
-                  type_name(whole->type).text, type_name(expected).text,
-                  type_name(tile->type).text);
-}
-
 static void build_split(body_builder *bb, const ir_op *op, const sharding *s) {
-  const ir_value *whole = op->operands[0];
-  const tiling *t = tiling_exact(bb->pt, s, whole->type);
-  check_tile(bb, whole, t, op->results);
-  hold(bb, op->results, bb->pt->whole, make_term(bb->pt, fetch(bb, whole, t), s->terms, s->fold));
+  const tiling *inside = bb->in->tilings[op->results->id];
+  const tiling *outside = tiling_merge(bb->pt, tiling_keep(bb->pt, &s->tiling), inside);
+  ir_value *tile = fetch(bb, op->operands[0], outside);
+  hold(bb, op->results, inside, make_term(bb->pt, tile, s->terms, s->fold));
 }
 
 static void build_join(body_builder *bb, const ir_op *op, const sharding *s) {
-  check_tile(bb, op->results, tiling_exact(bb->pt, s, op->results->type), op->operands[0]);
-  ir_value *tile = fetch(bb, op->operands[0], tiling_within_join(bb->pt, bb->in, op));
-  hold(bb, op->results, bb->in->tilings[op->results->id],
-       fold_terms(bb->pt, tile, s->terms, s->fold));
+  const tiling *outside = bb->in->tilings[op->results->id];
+  ir_value *tile = fetch(bb, op->operands[0], tiling_across_edge(bb->pt, bb->in, op));
+  hold(bb, op->results, outside, fold_terms(bb->pt, tile, s->terms, s->fold));
 }
 
 /* A constraint only changes what was chosen for the value. */

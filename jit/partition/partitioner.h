@@ -82,8 +82,8 @@ typedef struct op_plan {
 } op_plan;
 
 op_plan plan_op(partitioner *pt, const instance *in, const ir_op *op);
-/* The tiling of a joined tensor's tile, along the axes that are not manual. */
-const tiling *tiling_within_join(partitioner *pt, const instance *in, const ir_op *join);
+/* Those cuts of its operand that a split or a join leaves as they are. */
+const tiling *tiling_across_edge(partitioner *pt, const instance *in, const ir_op *op);
 const tiling **tilings_of(partitioner *pt, const instance *in, ir_value *const *values, int count);
 /* With the tilings of all its values chosen. It keeps `arguments`. */
 instance *instance_for(partitioner *pt, const ir_function *function, const tiling **arguments);

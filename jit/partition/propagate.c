@@ -141,22 +141,43 @@ static const tiling **propagate_call(partitioner *pt, const instance *in, const 
   return tilings_of(pt, callee, body->yields, body->num_yields);
 }
 
-const tiling *tiling_within_join(partitioner *pt, const instance *in, const ir_op *join) {
-  const sharding *s = annotation_of(pt->annotations, join)->sharding;
-  tiling t = *in->tilings[join->operands[0]->id];
+/* Inside a manual computation, a cut can only be along axes that are not manual. Outside, it must
+ * be seen to be. */
+static bool passes_edge(const annotation *mark, const cut *c, int d) {
+  const sharding *s = mark->sharding;
+  if (s->tiling.cuts[d] || !tiling_admits(&s->tiling, c)) return false;
+  return mark->role == ROLE_JOIN || (s->manual && cuts_cross(s->manual, c));
+}
+
+const tiling *tiling_across_edge(partitioner *pt, const instance *in, const ir_op *op) {
+  tiling t = *in->tilings[op->operands[0]->id];
   for (int d = 0; d < KILN_MAX_RANK; d++)
-    if (t.cuts[d] && (s->tiling.cuts[d] || !tiling_admits(&s->tiling, t.cuts[d]))) t.cuts[d] = NULL;
+    if (t.cuts[d] && !passes_edge(mark_of(pt, op), t.cuts[d], d)) t.cuts[d] = NULL;
   return tiling_keep(pt, &t);
+}
+
+static const tiling *manual_tiling(partitioner *pt, const sharding *s, kiln_type whole,
+                                   kiln_type tile) {
+  const tiling *t = tiling_exact(pt, s, whole);
+  kiln_type expected = tile_type(pt, t, whole);
+  if (!type_equal(expected, tile))
+    ir_build_fail(pt->builder, KILN_INVALID_PROGRAM,
+                  "each device's part of %s is %s, but the manual computation has %s",
+                  type_name(whole).text, type_name(expected).text, type_name(tile).text);
+  return t;
 }
 
 static const tiling *propagate_mark(partitioner *pt, const instance *in, const ir_op *op,
                                     const annotation *mark) {
-  kiln_type type = op->results->type;
-  ir_set_origin(pt->builder, op);
+  kiln_type from = op->operands[0]->type, to = op->results->type;
   if (mark->role == ROLE_CONSTRAINT)
-    return tiling_constrain(pt, in->tilings[op->operands[0]->id], mark->sharding, type);
-  if (mark->role == ROLE_SPLIT) return pt->whole;
-  return tiling_merge(pt, tiling_exact(pt, mark->sharding, type), tiling_within_join(pt, in, op));
+    return tiling_constrain(pt, in->tilings[op->operands[0]->id], mark->sharding, to);
+  ir_set_origin(pt->builder, op);
+  const tiling *across = tiling_across_edge(pt, in, op);
+  if (mark->role == ROLE_JOIN)
+    return tiling_merge(pt, manual_tiling(pt, mark->sharding, to, from), across);
+  manual_tiling(pt, mark->sharding, from, to);
+  return across;
 }
 
 static const tiling **propagate_results(partitioner *pt, instance *in, const ir_op *op) {

@@ -1,5 +1,5 @@
 /* interface = header {value} {dimension} {token's place} labels names
- * labels    = [module's name {value's memory, value's sharding}]
+ * labels    = [module's name {value's memory, value's sharding, "donor" or nothing}]
  * names     = function's name {value's name {name of a `?` in it}}
  *
  * Each label and name ends in NUL. Only arguments have names for their `?`s. */
@@ -122,6 +122,7 @@ const char *interface_read_labels(const bytes *interface, value_labels *values) 
   for (size_t i = 0; i < h->num_arguments + h->num_results; i++) {
     values[i].memory = take_label(&at, end);
     values[i].sharding = take_label(&at, end);
+    values[i].is_donor = *take_label(&at, end);
   }
   return module;
 }

@@ -9,6 +9,7 @@
 typedef struct value_labels {
   const char *memory;   /* its mhlo.memory_kind */
   const char *sharding; /* as HLO writes it, in a program that was partitioned */
+  bool is_donor;        /* it is an argument that is given away, even if it has no alias */
 } value_labels;
 
 typedef struct interface_header {

@@ -50,6 +50,19 @@ static void put_label(const char *label, bytes *out) {
   bytes_append(out, label, strlen(label) + 1);
 }
 
+/* A platform index has been built in. */
+static int skipped_arguments(const reading *r) {
+  return r->written->body.num_arguments - r->entry->body.num_arguments;
+}
+
+/* XLA takes a donated argument only if a result has its size, and scripts come to rely on that. */
+static bool is_of_use(const ir_function *f, int argument) {
+  kiln_type type = f->body.arguments[argument].type;
+  for (int i = 0; f->is_static && i < f->body.num_yields; i++)
+    if (type_bytes(f->body.yields[i]->type) == type_bytes(type)) return true;
+  return false;
+}
+
 /* `index` counts the arguments and then the results, as they were written. */
 static void put_value_labels(const reading *r, int index, bytes *out) {
   const ir_region *body = &r->written->body;
@@ -61,13 +74,15 @@ static void put_value_labels(const reading *r, int index, bytes *out) {
   if (r->shardings)
     sharding_print(&r->shardings[index], value->type.rank, r->annotations.num_devices, out);
   put_label(NULL, out);
+  put_label(a && a->is_donor && is_of_use(r->entry, index - skipped_arguments(r)) ? "donor" : NULL,
+            out);
 }
 
 static kiln_status put_labels(const reading *r, bytes *out, kiln_error *err) {
   const ir_region *body = &r->written->body;
   put_label(r->annotations.module_name, out);
-  int first = body->num_arguments - r->entry->body.num_arguments; /* after a platform index */
-  for (int i = first; i < body->num_arguments + body->num_yields; i++) put_value_labels(r, i, out);
+  for (int i = skipped_arguments(r); i < body->num_arguments + body->num_yields; i++)
+    put_value_labels(r, i, out);
   return bytes_check(out, err);
 }
 

@@ -103,7 +103,8 @@ kiln_status executable_describe(PJRT_Executable *e, const kiln_program *program,
   TRY(read_output_kinds(e, program, err));
   e->donated = NEW_ARRAY(&e->arena, size_t, program->num_arguments);
   for (size_t i = 0; i < program->num_arguments; i++)
-    if (program->values[i].alias >= 0) e->donated[e->num_donated++] = i;
+    if (program->values[i].alias >= 0 || program->labels[i].is_donor)
+      e->donated[e->num_donated++] = i;
   signature s;
   TRY(executable_signature(e, program, 0, &s, err));
   e->key = s.key;

@@ -8,7 +8,7 @@
 #include "launcher/pjrt/codes.h"
 #include "launcher/pjrt/extension.h"
 #include "launcher/pjrt/plugin/newer.h"
-#include "launcher/pjrt/sharded/sharded.h"
+#include "launcher/pjrt/sharded/crew.h"
 
 #define DECLARE_SERVED(function) PJRT_Error *own_##function(PJRT_##function##_Args *args);
 PJRT_FUNCTIONS(DECLARE_SERVED, PJRT_SKIP)

@@ -1,10 +1,10 @@
-/* A crew is a team of threads with a venue for their collectives, and is tied to no devices. */
+#include "launcher/pjrt/sharded/crew.h"
+
 #include <stdlib.h>
 
 #include "launcher/parallel/replica.h"
 #include "launcher/parallel/team.h"
 #include "launcher/parallel/venue.h"
-#include "launcher/pjrt/sharded/sharded.h"
 
 typedef struct crew {
   struct crew *next;

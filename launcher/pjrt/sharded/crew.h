@@ -1,12 +1,11 @@
-/* What the plugin needs for an executable on several devices. That is one program, which
- * program_open has partitioned, and which a crew of threads runs on them all at once. */
+/* An executable on several devices is one program, which program_open has partitioned. A crew runs
+ * it on them all at once: a team of threads with a venue for their collectives. */
 #pragma once
 
-#include "launcher/core/program.h"
-#include "launcher/parallel/groups.h"
+#include <pthread.h>
 
-/* Appends a module from which JAX learns how arguments and results are sharded. */
-void sharded_describe(const kiln_program *program, bytes *out);
+#include "launcher/core/invocation.h"
+#include "launcher/parallel/groups.h"
 
 /* The crews that have no work. A run takes one of its own, so runs may overlap and nest. */
 typedef struct crew_pool {

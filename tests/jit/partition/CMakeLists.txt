@@ -1,0 +1,1 @@
+kiln_test(partition USES kiln_ir test_allocations)
