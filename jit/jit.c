@@ -137,7 +137,7 @@ kiln_status jit_emit(const jit_lowered *lowered, size_t number, jit_format forma
   kiln_status status = run_folding(lowered, &job.arena, emit, &job, err);
   arena_free(&job.arena);
   const kernel *k = lowered->planned.kernels[number];
-  const char *passes = target_is_gpu(lowered->target) ? gpu_kernel_passes(k) : cpu_kernel_passes(k);
+  const char *passes = target_is_gpu(lowered->target) ? NULL : cpu_kernel_passes(k);
   if (status == KILN_OK) status = unit_finish(&job.unit, passes, format, out, err);
   unit_close(&job.unit);
   return status;

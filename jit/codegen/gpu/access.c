@@ -154,8 +154,7 @@ static bool is_multiple(expr index, int factor) {
   return index->value % factor == 0;
 }
 
-/* How many of the indices, from the first on, make one vector. */
-static int vector_lanes(const gpu_emitter *g, const buffer *b, const expr *indices, int count) {
+int vector_lanes(const gpu_emitter *g, const buffer *b, const expr *indices, int count) {
   const home *h = home_of(g, b);
   int most = (int)min64(min64(count, b->elements), VECTOR_BYTES / element_bytes(b->dtype)), run = 1;
   if (h->in_registers) return 1;
@@ -209,6 +208,8 @@ void fetch_copies(gpu_emitter *g, const expr_list *loads, rewriter *copies, int 
 
 void store_elements(gpu_emitter *g, buffer *b, const expr *indices, const LLVMValueRef *values,
                     int count) {
+  bool is_repeated = g->threads == 1 && !home_of(g, b)->in_registers;
+  guarded storer = open_guard(g, is_repeated ? eq(g->thread, 0) : true_number(g));
   for (int first = 0, lanes; first < count; first += lanes) {
     lanes = vector_lanes(g, b, indices + first, count - first);
     LLVMValueRef to = element_address(g, b, indices[first]);
@@ -216,6 +217,7 @@ void store_elements(gpu_emitter *g, buffer *b, const expr *indices, const LLVMVa
         LLVMBuildStore(g->em.builder, pack(g, b->dtype, values + first, lanes), to);
     LLVMSetAlignment(store, (unsigned)(element_bytes(b->dtype) * lanes));
   }
+  close_guard(g, &storer);
 }
 
 void store_copies(gpu_emitter *g, const output *o, rewriter *copies, const LLVMValueRef *values,

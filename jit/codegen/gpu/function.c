@@ -128,7 +128,6 @@ static void emit_tasks(entry *e, const block *tasks) {
   }
 }
 
-/* Each thread fills its own registers, and the first writes them back. */
 static void copy_mirror(gpu_emitter *g, buffer *to, buffer *from) {
   expr_pool *p = g->em.exprs;
   stage copy = {.num_outputs = 1};
@@ -137,10 +136,7 @@ static void copy_mirror(gpu_emitter *g, buffer *to, buffer *from) {
   copy.outputs = &(output){.buffer = to, .index = index, .value = expr_load(p, from, index, NULL)};
   stage *s = stage_finish(p->arena, &copy);
   order_after_earlier(g, &(task){.stage = s});
-  bool leaves_registers = home_of(g, from)->in_registers;
-  guarded copier = open_guard(g, leaves_registers ? eq(g->thread, 0) : true_number(g));
-  emit_gpu_stage(g, s, leaves_registers || home_of(g, to)->in_registers);
-  close_guard(g, &copier);
+  emit_gpu_stage(g, s, home_of(g, from)->in_registers || home_of(g, to)->in_registers);
 }
 
 static home home_on_chip(gpu_emitter *g, const kernel_buffer *b) {
@@ -255,9 +251,4 @@ void emit_gpu_kernel(llvm_unit *unit, expr_pool *p, const kernel *k, const char 
   else
     emit_stages(&e, twins);
   LLVMBuildRetVoid(g->em.builder);
-}
-
-const char *gpu_kernel_passes(const kernel *k) {
-  (void)k;
-  return "sroa";
 }

@@ -8,8 +8,5 @@
  * passes adds buffers. */
 kiln_status group_for_gpu(expr_pool *p, buffer_set *buffers, block *tasks, kiln_error *err);
 
-/* Adds the kernel to the unit, as an entry point. */
+/* Adds the kernel to the unit, as an entry point. It needs no passes but the code generator's. */
 void emit_gpu_kernel(llvm_unit *unit, expr_pool *p, const kernel *k, const char *name);
-
-/* The LLVM passes that its code needs, or NULL. */
-const char *gpu_kernel_passes(const kernel *k);

@@ -79,5 +79,5 @@ void note_widening(gpu_grouper *g, const stage *s);
 
 /* Sets the residences and origins in all kernels. False if one has too many parameters. */
 bool place_gpu_buffers(expr_pool *p, buffer_set *buffers, const block *tasks);
-/* Whether every thread runs all of the stage for itself, on buffers in its registers. */
+/* Whether every thread runs all of the stage for itself, to keep buffers in its registers. */
 bool is_replicated(const kernel *k, const stage *s);

@@ -5,11 +5,11 @@
 #include "base/numbers.h"
 
 enum {
-  FULL_CHIP_THREADS = 128 << 10, /* half of what an H100 holds, which is enough to fill its bus */
+  FULL_CHIP_THREADS = 256 << 10, /* about what an H100 holds at once */
   WIDE_MAP_POINTS = 32 << 10,    /* below this, more threads are worth more than wider ones */
   UNROLLED_SIZE = 400,           /* of a loop's body, in the units of op_cost */
   UNROLLED_LOADS = 64,
-  LOADS_IN_FLIGHT = 4,
+
   SHORT_FOLD = 16,
   SHORT_WINDOW = 64,
   SHORT_SCAN = 32,
@@ -48,9 +48,16 @@ int map_lanes(const stage *s, int64_t share, int threads) {
   return lanes_dividing((int)min64(widest_lanes(s), floor_pow2(share / threads)), share);
 }
 
+/* What each thread must have under way for a full chip to keep its bus busy. */
+static int loads_in_flight(int lanes) {
+  return lanes > 1 ? 4 : 8;
+}
+
 int unrolling(const stage *s, int lanes) {
-  int64_t affordable = UNROLLED_SIZE / ((int64_t)s->size * lanes);
-  return (int)min64(floor_pow2(affordable), lanes > 1 ? LOADS_IN_FLIGHT : 2 * LOADS_IN_FLIGHT);
+  int64_t affordable =
+      min64(UNROLLED_SIZE / (int64_t)s->size, UNROLLED_LOADS / max64(1, (int64_t)s->loads.count)) /
+      lanes;
+  return (int)min64(floor_pow2(affordable), loads_in_flight(lanes));
 }
 
 /* The bytes that memory moves for each point, if neighbouring threads differ in `variable`. */
@@ -136,11 +143,15 @@ static block_shape shape_for_fold(const stage *s) {
   fold_layout l = narrowest_layout(s, results, &most);
   most = min64(most, MAX_THREADS / l.columns);
   int64_t pieces = l.pieces;
-  if (runs_along_rows(s)) pieces = max64(pieces, ceil_pow2(length / l.lanes / LOADS_IN_FLIGHT));
-  pieces = min64(most, max64(pieces, ceil_pow2(FULL_CHIP_THREADS / 2 / results)));
+  if (runs_along_rows(s))
+    pieces = max64(pieces, ceil_pow2(length / l.lanes / loads_in_flight(l.lanes)));
+  /* A quarter of the chip is worth any amount of combining, and the rest only a little. */
+  pieces = max64(pieces, ceil_pow2(FULL_CHIP_THREADS / 4 / results));
+  pieces = max64(pieces, floor_pow2(min64(FULL_CHIP_THREADS / results, length / SPLIT_PIECE)));
+  pieces = min64(pieces, most);
   block_shape b = {.threads = (int)max64(USUAL_THREADS / 2, pieces * l.columns), .splits = 1};
   b.share = b.threads / pieces;
-  int64_t wanted = FULL_CHIP_THREADS * 2 / (ceil_div(results, b.share) * b.threads);
+  int64_t wanted = FULL_CHIP_THREADS / (ceil_div(results, b.share) * b.threads);
   if (may_share(s) && wanted >= 4 && length > pieces * LONGEST_PIECE) {
     int64_t splits = min64(wanted, length / (pieces * SPLIT_PIECE));
     b.splits = ceil_div(length, split_length(s, splits));

@@ -83,48 +83,73 @@ static void emit_lone_point(gpu_emitter *g, expr point) {
 typedef struct mapper {
   gpu_emitter *gpu;
   int lanes;
-  expr first;  /* the point of unit 0 */
-  int64_t end; /* of the points, if some block has units that reach past it; otherwise 0 */
+  expr first; /* the point of unit 0 */
 } mapper;
+
+static rewriter point_in_unit(const mapper *m, expr unit, int lane) {
+  expr_pool *p = m->gpu->em.exprs;
+  return point_of(m->gpu, index_add(p, index_offset(p, m->first, lane), m->lanes, unit), NULL);
+}
+
+static bool is_plain(const gpu_emitter *g) {
+  return stage_is_map(g->em.stage) && g->kernel->kind != KERNEL_ATOMIC;
+}
 
 static void emit_units(void *state, const expr *units, int count) {
   const mapper *m = state;
   gpu_emitter *g = m->gpu;
   expr_pool *p = g->em.exprs;
-  const stage *s = g->em.stage;
-  expr point = index_add(p, m->first, m->lanes, units[0]);
-  expr exists = m->end ? index_below(p, point, m->end - m->lanes + 1) : NULL;
-  guarded inside =
-      open_guard(g, exists ? gpu_number(g, evaluate(&g->em, exists).llvm) : true_number(g));
-  if (stage_is_map(s) && g->kernel->kind != KERNEL_ATOMIC) {
-    rewriter *copies = NEW_ARRAY(p->arena, rewriter, count * m->lanes);
-    for (int c = 0; c < count * m->lanes; c++) {
-      point = index_add(p, m->first, m->lanes, units[c / m->lanes]);
-      copies[c] = point_of(g, index_offset(p, point, c % m->lanes), NULL);
-    }
-    fetch_copies(g, &s->loads, copies, count * m->lanes, m->lanes);
-    store_plain_outputs(g, copies, count * m->lanes, m->lanes);
-  } else {
+  if (!is_plain(g)) {
     for (int c = 0; c < count; c++) emit_lone_point(g, index_add(p, m->first, 1, units[c]));
+    return;
   }
-  close_guard(g, &inside);
+  rewriter *copies = NEW_ARRAY(p->arena, rewriter, count * m->lanes);
+  for (int c = 0; c < count * m->lanes; c++)
+    copies[c] = point_in_unit(m, units[c / m->lanes], c % m->lanes);
+  fetch_copies(g, &g->em.stage->loads, copies, count * m->lanes, m->lanes);
+  store_plain_outputs(g, copies, count * m->lanes, m->lanes);
 }
 
+/* Where they do not, a warp's stores are only contiguous if each thread takes single points. */
+static bool stores_vectors(const mapper *m) {
+  gpu_emitter *g = m->gpu;
+  const output *o = &g->em.stage->outputs[0];
+  expr unit = index_variable(g->em.exprs, g->variables, g->share / m->lanes), indices[MAX_LANES];
+  for (int lane = 0; lane < m->lanes; lane++) {
+    rewriter copy = point_in_unit(m, unit, lane);
+    indices[lane] = rewrite(&copy, o->index);
+  }
+  return vector_lanes(g, o->buffer, indices, m->lanes) > 1;
+}
+
+static void emit_whole_share(mapper m) {
+  gpu_emitter *g = m.gpu;
+  m.lanes = map_lanes(g->em.stage, g->share, g->threads);
+  if (m.lanes > 1 && !stores_vectors(&m)) m.lanes = 1;
+  int unroll = g->threads == 1 ? (int)g->share : is_plain(g) ? unrolling(g->em.stage, m.lanes) : 1;
+  emit_sweep(g, (sweep){own_thread(g), g->threads, g->share / m.lanes, unroll}, emit_units, &m);
+}
+
+/* A last block that falls short has plain code of its own, so that the others test nothing. */
 void emit_gpu_map(gpu_emitter *g) {
   expr_pool *p = g->em.exprs;
-  const stage *s = g->em.stage;
-  int64_t points = stage_points(s, 0, s->parallel);
-  mapper m = {g, map_lanes(s, g->share, g->threads),
-              index_add(p, index_constant(p, 0), g->share, g->group_index),
-              points % g->share ? points : 0};
-  int unroll = g->threads == 1             ? (int)points
-               : m.end || !stage_is_map(s) ? 1
-                                           : unrolling(s, m.lanes);
-  emit_sweep(g, (sweep){own_thread(g), g->threads, g->share / m.lanes, unroll}, emit_units, &m);
-  int64_t left_over = points % m.lanes;
-  if (!left_over) return;
-  guarded is_last = open_guard(g, eq(g->group, points / g->share));
-  m = (mapper){g, 1, index_constant(p, points - left_over), 0};
-  emit_sweep(g, (sweep){own_thread(g), g->threads, left_over, 1}, emit_units, &m);
-  close_guard(g, &is_last);
+  int64_t points = stage_points(g->em.stage, 0, g->em.stage->parallel),
+          left_over = points % g->share;
+  mapper m = {g, 1, index_add(p, index_constant(p, 0), g->share, g->group_index)};
+  if (!left_over) {
+    emit_whole_share(m);
+    return;
+  }
+  bool has_one_each = g->share <= g->threads;
+  if (points > left_over || has_one_each) {
+    guarded whole = open_guard(g, has_one_each ? lt(add(mul(g->group, g->share), g->thread), points)
+                                               : lt(g->group, points / g->share));
+    emit_whole_share(m);
+    close_guard(g, &whole);
+  }
+  if (has_one_each) return;
+  guarded last = open_guard(g, eq(g->group, points / g->share));
+  m.first = index_constant(p, points - left_over);
+  emit_sweep(g, (sweep){g->thread, g->threads, left_over, 1}, emit_units, &m);
+  close_guard(g, &last);
 }

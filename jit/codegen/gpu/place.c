@@ -30,18 +30,27 @@ static bool is_private(const kernel_buffer *b) {
   return b->buffer->slot.space == SPACE_TEMPORARY && b->buffer->accesses == 1;
 }
 
+/* One thread does its stores to memory, so the others must not be reading there. */
 bool is_replicated(const kernel *k, const stage *s) {
   int64_t points = stage_points(s, 0, s->rank);
-  for (int i = 0; i < s->num_outputs; i++)
-    if (!is_in_registers(entry_of(k, s->outputs[i].buffer))) return false;
-  return points == 1 ||
-         (points <= REPLICATED_POINTS && points * (int64_t)s->size <= REPLICATED_WORK);
+  bool is_tiny =
+      points == 1 || (points <= REPLICATED_POINTS && points * (int64_t)s->size <= REPLICATED_WORK);
+  if (!is_tiny || (!s->num_folds && s->rank > s->parallel)) return false;
+  bool needs_registers = false;
+  for (size_t i = 0; i < stage_num_accesses(s); i++) {
+    access a = stage_access(s, i);
+    if (is_in_registers(entry_of(k, a.buffer)))
+      needs_registers |= a.is_write || a.index->kind != EXPR_CONSTANT;
+    else if (a.is_write && stage_reads(s, a.buffer))
+      return false;
+  }
+  return needs_registers;
 }
 
 /* Registers cannot be indexed, and no thread can write another's. */
 static bool evict_for_stage(kernel *k, const stage *s) {
   bool evicted = false;
-  bool is_unrolled = is_replicated(k, s) && (s->num_folds || s->rank == s->parallel);
+  bool is_unrolled = is_replicated(k, s);
   for (size_t i = 0; i < stage_num_accesses(s); i++) {
     access a = stage_access(s, i);
     kernel_buffer *b = entry_of(k, a.buffer);

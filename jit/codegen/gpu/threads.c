@@ -124,8 +124,7 @@ static void sweep_rest(gpu_emitter *g, sweep how, int64_t done, unit_visitor *vi
 
 void emit_sweep(gpu_emitter *g, sweep how, unit_visitor *visit, void *state) {
   int64_t trips = how.count / how.step;
-  bool is_even = how.count % how.step == 0;
-  if (is_even && trips < 2 * (int64_t)how.unroll && how.unroll > 1) how.unroll = (int)trips;
+  if (trips < 2 * (int64_t)how.unroll && how.unroll > 1) how.unroll = (int)trips;
   int64_t rounds = how.unroll > 1 ? trips / how.unroll : 0, done = rounds * how.unroll * how.step;
   if (rounds) sweep_evenly(g, how, rounds, visit, state);
   if (done < how.count) sweep_rest(g, how, done, visit, state);

@@ -57,7 +57,7 @@ void close_guard(gpu_emitter *g, const guarded *b);
 loop open_range(gpu_emitter *g, num first, num end);
 void close_range(gpu_emitter *g, const loop *l);
 
-/* Visits the units first, first + step, ... that are below `count`, up to `unroll` at a time.
+/* Visits the units first, first + step, ... that are below `count`, about `unroll` at a time.
  * `first` is below `step`. */
 typedef void unit_visitor(void *state, const expr *units, int count);
 typedef struct sweep {
@@ -90,6 +90,8 @@ LLVMValueRef shared_memory(gpu_emitter *g, size_t bytes);
 buffer *shared_buffer(gpu_emitter *g, kiln_dtype dtype, int64_t elements);
 value emit_gpu_load(emitter *em, expr load);
 LLVMValueRef element_address(gpu_emitter *g, buffer *b, expr index);
+/* How many of the indices, from the first on, make one vector. */
+int vector_lanes(const gpu_emitter *g, const buffer *b, const expr *indices, int count);
 /* Evaluates loads, as vectors where they are of consecutive elements. */
 void fetch(gpu_emitter *g, const expr *loads, int count);
 /* Does that for each of `loads` across the copies, which come in runs of `lanes`. */
