@@ -13,10 +13,10 @@ static void executable_release(PJRT_Executable *e) {
   for (size_t i = 0; i < e->num_devices; i++) {
     const device_code *part = &e->loaded[i];
     if (!part->code) break;
-    if (e->client->is_hosted)
-      part->code->path->unload((struct executable *)part->code);
-    else
+    if (part->hold.executable)
       cache_release(&part->hold);
+    else
+      part->code->path->unload((struct executable *)part->code);
   }
   memory_free(e->own_artifact.data, e->own_artifact.size);
   kiln_program_release(e->program);

@@ -1,4 +1,6 @@
 /* One execution: on each of its devices, from buffers to tensors, through a launch, and back. */
+#include <signal.h>
+
 #include "launcher/core/executable.h"
 #include "launcher/pjrt/plugin/callbacks.h"
 #include "launcher/pjrt/plugin/executable.h"
@@ -231,7 +233,9 @@ static kiln_status run_interruptibly(execution *x, kiln_error *err) {
   if (interruption) call.cancellation = interruption;
   kiln_status status = run_shares(x, &call, err);
   interruptible_end();
-  if (status != KILN_CANCELLED || !kiln_is_cancelled(interruption)) return status;
+  if (status == KILN_OK || !kiln_is_cancelled(interruption)) return status;
+  if (status != KILN_CANCELLED && !x->callback_failure) return status;
+  if (x->callback_failure) raise(SIGINT); /* Python spent the first on the callback */
   free_results(x);
   return make_interrupted_results(x, err);
 }

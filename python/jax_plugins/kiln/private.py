@@ -5,7 +5,7 @@ stands alone and imports what it needs. If a release of JAX breaks one, that is 
 names the feature, and the rest still work.
 """
 
-# ruff: noqa: PLC0415, SLF001
+# ruff: noqa: ANN401
 
 import functools
 import logging
@@ -44,7 +44,7 @@ def register(library: str, options: Callable[[], Options]) -> None:
     for feature, apply in remedies.items():
         try:
             apply()
-        except Exception as error:  # noqa: BLE001
+        except Exception as error:
             logger.warning("kiln has no %s under jax %s: %r", feature, jax.__version__, error)
 
 
@@ -225,7 +225,7 @@ def open_channels(
     return channel, served
 
 
-def emit_callback(  # noqa: PLR0913
+def emit_callback(
     ctx: Any,
     callback: Callable[..., Sequence[Any]],
     token: Any,

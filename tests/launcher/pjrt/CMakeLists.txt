@@ -15,6 +15,7 @@ spy_library(pjrt_spy_unmarked none)
 
 set(uses test_fixture kiln_launcher pjrt_spy)
 kiln_test(client USES kiln_launcher)
+kiln_test(executables USES kiln_launcher test_allocations)
 kiln_test(calls SOURCES spying.c USES ${uses} test_allocations)
 kiln_test(plugins SOURCES spying.c USES ${uses})
 kiln_test(rollout SOURCES spying.c USES ${uses})
