@@ -145,7 +145,14 @@ static uint64_t setting(const char *name, uint64_t fallback) {
 
 seeds seeds_to_try(uint64_t usual_count, uint64_t full_count) {
   uint64_t count = setting("KILN_TEST_FULL", 0) ? full_count : usual_count;
-  return (seeds){setting("KILN_RANDOM_SEED", 0), setting("KILN_RANDOM_COUNT", count)};
+  count = setting("KILN_RANDOM_COUNT", count);
+  return (seeds){setting("KILN_RANDOM_SEED", 0), count, count};
+}
+
+static bool is_large(uint64_t seed) {
+  program p = program_generate(options_for(seed));
+  program_free(&p);
+  return p.is_large;
 }
 
 int count_disagreements(const machine *machines, size_t num_machines, seeds range) {
@@ -153,6 +160,7 @@ int count_disagreements(const machine *machines, size_t num_machines, seeds rang
   int failures = 0;
   for (uint64_t i = 0; i < range.count && failures < MAX_FAILURES; i++) {
     uint64_t seed = range.first + i;
+    if (i >= range.count_with_large && is_large(seed)) continue;
     const machine *m = &machines[seed % num_machines];
     path file;
     kiln_error err;

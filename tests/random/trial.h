@@ -13,6 +13,7 @@ typedef struct machine {
 
 typedef struct seeds {
   uint64_t first, count;
+  uint64_t count_with_large; /* past so many, the seeds of large programs are left out */
 } seeds;
 
 /* KILN_RANDOM_SEED is the first seed and KILN_RANDOM_COUNT the number of programs. */

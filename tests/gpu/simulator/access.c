@@ -17,70 +17,61 @@ static space space_of(uint64_t generic) {
   return window >= SHARED && window <= PARAMETER ? (space)window : GLOBAL;
 }
 
-/* The variable or allocation that an access aims at. */
+/* The variable or allocation that an access aims at. Most lanes of a warp aim at the same one. */
 typedef struct place {
   const char *name;
   space space;
-  uint64_t offset;
+  uint64_t start; /* as the instruction would address it */
   size_t size;
   uint8_t *bytes;
   shadow *shadow; /* NULL where threads cannot race */
 } place;
 
-static inline place global_place(const warp *w, const instruction *in, uint32_t lane,
-                                 uint64_t address) {
+static place global_place(const warp *w, const instruction *in, uint32_t lane, uint64_t address) {
   global_block *block = global_block_near(address);
   if (!block) ptx_fault(w, in, lane, "0x%" PRIx64 " is in no live allocation", address);
   if (block->device != ANY_DEVICE && block->device != w->machine->launch->device)
     ptx_fault(w, in, lane, "0x%" PRIx64 " is on device %d", address, block->device);
-  return (place){"an allocation", GLOBAL,       address - block->address,
+  return (place){"an allocation", GLOBAL,       block->address,
                  block->size,     block->bytes, &block->shadow};
 }
 
-static inline place region_place(const warp *w, const instruction *in, uint32_t lane, space s,
-                                 uint64_t address) {
+static place place_at(const warp *w, const instruction *in, uint32_t lane, uint64_t address) {
+  space s = in->space == GENERIC ? space_of(address) : in->space;
+  if (s == GLOBAL) return global_place(w, in, lane, address);
   const sim_code *code = w->machine->kernel->code;
-  uint64_t index = (address >> REGION_SHIFT) - 1;
+  uint64_t window = in->space == GENERIC ? window_of(s) : 0;
+  uint64_t index = ((address - window) >> REGION_SHIFT) - 1;
   if (index >= code->regions.count || code->regions.items[index].space != s)
     ptx_fault(w, in, lane, "0x%" PRIx64 " is out of bounds: in no variable of that space", address);
   const region *r = &code->regions.items[index];
   region_memory *memory = &w->machine->memory[index];
-  size_t thread = s == LOCAL ? w->first_thread + lane : 0;
-  return (place){r->name,
-                 s,
-                 address - region_address(r, index),
-                 r->size,
-                 memory->bytes + thread * r->size,
-                 s == SHARED ? &memory->shadow : NULL};
+  shadow *shared = s == SHARED ? &memory->shadow : NULL;
+  return (place){r->name, s, window + region_address(r, index), r->size, memory->bytes, shared};
 }
 
-/* Checks and records one lane's access. `t` says its size and its kind. */
-__attribute__((always_inline)) static inline place reach(const warp *w, const instruction *in,
-                                                         uint32_t lane, touch *t) {
-  uint64_t address = extended(in->base_type, w->registers[in->base][lane] + in->offset);
-  space s = in->space;
-  if (s == GENERIC) {
-    s = space_of(address);
-    address -= window_of(s);
-  }
-  place p =
-      s == GLOBAL ? global_place(w, in, lane, address) : region_place(w, in, lane, s, address);
-  if (p.offset > p.size || t->size > p.size - p.offset)
+/* Checks and records one lane's access, and gives its bytes. `t` says its size and its kind, and
+ * `p` is the place of the lane before, or zero. */
+__attribute__((always_inline)) static inline uint8_t *reach(const warp *w, const instruction *in,
+                                                            uint32_t lane, touch *t, place *p) {
+  uint64_t address = (w->registers[in->base][lane] + in->offset) & in->address_mask;
+  if (address - p->start >= p->size) *p = place_at(w, in, lane, address);
+  uint64_t offset = address - p->start;
+  if (offset > p->size || t->size > p->size - offset)
     ptx_fault(w, in, lane, "out of bounds: %zu bytes at offset %" PRId64 " of %s, which has %zu",
-              t->size, (int64_t)p.offset, p.name, p.size);
+              t->size, (int64_t)offset, p->name, p->size);
   if (address & (t->size - 1))
-    ptx_fault(w, in, lane, "misaligned: %zu bytes at offset %" PRIu64 " of %s", t->size, p.offset,
-              p.name);
-  if (t->writes && s >= CONSTANT) ptx_fault(w, in, lane, "%s is read-only", p.name);
-  p.bytes += p.offset;
-  if (!p.shadow) return p;
+    ptx_fault(w, in, lane, "misaligned: %zu bytes at offset %" PRIu64 " of %s", t->size, offset,
+              p->name);
+  if (t->writes && p->space >= CONSTANT) ptx_fault(w, in, lane, "%s is read-only", p->name);
   t->thread = w->first_thread + lane;
-  t->offset = p.offset;
-  t->old = p.bytes;
-  t->needs_writer = s == SHARED && !t->new;
-  const char *flaw = shadow_record(p.shadow, &w->machine->history, t);
-  if (flaw) ptx_fault(w, in, lane, "%s, at offset %" PRIu64 " of %s", flaw, p.offset, p.name);
-  return p;
+  if (!p->shadow) return p->bytes + offset + (p->space == LOCAL ? t->thread * p->size : 0);
+  t->offset = offset;
+  t->old = p->bytes + offset;
+  t->needs_writer = p->space == SHARED && !t->new;
+  const char *flaw = shadow_record(p->shadow, &w->machine->history, t);
+  if (flaw) ptx_fault(w, in, lane, "%s, at offset %" PRIu64 " of %s", flaw, offset, p->name);
+  return p->bytes + offset;
 }
 
 /* Constant sizes let the compiler make each copy one move. */
@@ -104,8 +95,10 @@ static void load(warp *w, const instruction *in, lane_set lanes) {
   touch t = {.size = size * in->num_results,
              .is_atomic = in->suffixes & ORDERED,
              .is_non_coherent = in->suffixes & NON_COHERENT};
+  place p = {0};
+  const uint8_t *bytes = NULL;
   FOR_LANES(lane, lanes) {
-    const uint8_t *bytes = reach(w, in, lane, &t).bytes;
+    if (!bytes || !in->is_uniform) bytes = reach(w, in, lane, &t, &p);
     for (size_t i = 0; i < in->num_results; i++)
       w->registers[in->results[i]][lane] = element_at(in->type, bytes + i * size);
   }
@@ -118,10 +111,11 @@ static void store(warp *w, const instruction *in, lane_set lanes) {
              .writes = true,
              .is_atomic = in->suffixes & ORDERED,
              .new = value};
+  place p = {0};
   FOR_LANES(lane, lanes) {
     for (size_t i = 0; i < in->num_sources; i++)
       copy_element(value + i * size, &w->registers[in->sources[i]][lane], size);
-    uint8_t *bytes = reach(w, in, lane, &t).bytes;
+    uint8_t *bytes = reach(w, in, lane, &t, &p);
     for (size_t i = 0; i < t.size; i += size) copy_element(bytes + i, value + i, size);
   }
 }
@@ -149,15 +143,16 @@ static uint64_t updated(const instruction *in, space s, uint64_t old, uint64_t a
 /* Hardware promises no order among a warp's lanes, so this one changes. */
 static void atomic(warp *w, const instruction *in, lane_set lanes) {
   touch t = {.size = width_of(in->type) / 8, .writes = true, .is_atomic = true};
+  place p = {0};
   lane_values *r = w->registers;
   for (uint32_t i = 0; i < WARP_SIZE; i++) {
     uint32_t lane = (i ^ w->machine->chance) % WARP_SIZE;
     if (!(lanes >> lane & 1)) continue;
-    place p = reach(w, in, lane, &t);
+    uint8_t *bytes = reach(w, in, lane, &t, &p);
     if (p.space == LOCAL) ptx_fault(w, in, lane, "an atomic on local memory");
-    uint64_t old = element_at(in->type, p.bytes);
+    uint64_t old = element_at(in->type, bytes);
     uint64_t new = updated(in, p.space, old, r[in->sources[0]][lane], r[in->sources[1]][lane]);
-    copy_element(p.bytes, &new, t.size);
+    copy_element(bytes, &new, t.size);
     r[in->results[0]][lane] = old;
   }
 }

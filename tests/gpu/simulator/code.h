@@ -116,10 +116,12 @@ typedef struct instruction {
   uint8_t num_results, num_sources;
   uint8_t negated; /* a bit for each source */
   bool guard_is_negated;
+  bool is_uniform;               /* every lane reads the same parameter or constant */
   uint32_t guard, members, base; /* registers, or SINK */
-  ptx_type type, second_type, base_type;
+  ptx_type type, second_type;
   space space;
   uint32_t suffixes;
+  uint64_t address_mask;
   int64_t offset; /* from `base`; or a branch's target */
   int line;
   const char *text; /* the rest of the module, from here on */

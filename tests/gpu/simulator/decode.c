@@ -183,7 +183,8 @@ static void read_address(reader *r, instruction *in, word name) {
   if (base.width != 64 && (base.width != 32 || in->space <= GLOBAL))
     ptx_refuse(r, "%.*s is too narrow for an address", WORD_ARGS(name));
   in->base = base.index;
-  in->base_type = base.width == 64 ? U64 : U32;
+  in->is_uniform = !base.is_register && in->space >= CONSTANT;
+  in->address_mask = base.width == 64 ? UINT64_MAX : UINT32_MAX;
   if (ptx_accept(r, "+")) in->offset = (int64_t)ptx_number(r, S64);
   if (in->offset != (int32_t)in->offset) ptx_refuse(r, "an offset has more than 32 bits");
 }
