@@ -8,14 +8,17 @@ enum {
   /* What one block does in about the time of a launch. Work is points times size. */
   SMALL_POINTS = 8 << 10,
   SMALL_WORK = 128 << 10,
-  SMALL_LOOP_WORK = 512 << 10, /* a loop of launches is dearer, and keeps nothing on the chip */
+  /* What it may do rather than leave the chip to a loop of launches, or to a fold in passes. */
+  BLOCK_WORK = 512 << 10,
   LEAST_POINT_WORK = 4,
   MAX_RUN_SIZE = 500, /* of stages that share a kernel, in the units of op_cost */
   MAX_LOOP_SIZE = 3000,
   MAX_ROW_STAGES = 12,
-  SHORT_ROW_POINTS = 32 << 10, /* not worth another launch, however few blocks it leaves */
+
   MAX_ROW_POINTS = 128 << 10,
-  WANTED_BLOCK_POINTS = 4 << 10,
+  USUAL_BLOCK_POINTS = 4 << 10,
+  MAX_BLOCK_POINTS = 32 << 10,
+  FOLD_BIAS = 8,
 };
 
 buffer *add_temporary(gpu_grouper *g, kiln_dtype dtype, int64_t elements) {
@@ -34,7 +37,7 @@ static bool is_small(const stage *s) {
 static bool suits_one_block(const task *t, size_t *size) {
   if (t->stage) {
     *size += t->stage->size;
-    return work_of(t->stage) <= SMALL_LOOP_WORK && !is_long_scatter(t->stage);
+    return work_of(t->stage) <= BLOCK_WORK && !is_long_scatter(t->stage);
   }
   for (int b = 0; b < t->num_blocks; b++)
     for (size_t i = 0; i < t->blocks[b].count; i++)
@@ -56,25 +59,25 @@ static int64_t useful_threads(const block *tasks) {
   return min64(ceil_pow2(threads), MAX_THREADS);
 }
 
-/* A block takes about what the dearest fold would choose for itself, or else the dearest map. */
+/* A fold's layout matters more than a map's. */
+static double claim_of(const stage *s) {
+  return work_of(s) * (s->num_folds ? FOLD_BIAS : 1);
+}
+
+/* A block takes about what the stage with the best claim would choose for itself. */
 static void shape_gpu_rows(gpu_grouper *g, kernel *k) {
   collapse_rows(g->exprs, k);
   const stage *chief = stage_at(k, 0);
-  for (size_t i = 1; i < k->tasks.count; i++) {
-    const stage *s = stage_at(k, i);
-    enum { FOLD_BIAS = 8 };
-    if (work_of(s) * (s->num_folds ? FOLD_BIAS : 1) >
-        work_of(chief) * (chief->num_folds ? FOLD_BIAS : 1))
-      chief = s;
-  }
+  for (size_t i = 1; i < k->tasks.count; i++)
+    if (claim_of(stage_at(k, i)) > claim_of(chief)) chief = stage_at(k, i);
   block_shape how = preferred_shape(chief);
   int64_t count = stage_points(chief, 0, k->depth);
   k->workers = how.threads;
   k->rows = floor_pow2(how.share / stage_points(chief, k->depth, chief->parallel));
   if (k->tasks.count > 1) {
     int64_t points = row_points(k, k->depth);
-    while (k->rows > 1 && k->rows * points > 8 * WANTED_BLOCK_POINTS) k->rows /= 2;
-    if (k->rows * points > WANTED_BLOCK_POINTS) k->workers = (int)max64(k->workers, USUAL_THREADS);
+    while (k->rows > 1 && k->rows * points > MAX_BLOCK_POINTS) k->rows /= 2;
+    if (k->rows * points > USUAL_BLOCK_POINTS) k->workers = (int)max64(k->workers, USUAL_THREADS);
   }
   k->items = ceil_div(count, k->rows);
 }
@@ -162,15 +165,21 @@ static void group_small(gpu_grouper *g, task t, size_t size) {
   admit(g, g->open, t, size);
 }
 
+/* With few rows, each block has work that idle multiprocessors could have shared. */
+static bool suits_rows(const stage *s, int depth) {
+  double rows = (double)stage_points(s, 0, depth);
+  return stage_points(s, depth, s->rank) <= MAX_ROW_POINTS &&
+         work_of(s) / rows - work_of(s) / FULL_CHIP_BLOCKS <= BLOCK_WORK;
+}
+
 static bool joins_rows(gpu_grouper *g, const task *t) {
   kernel *k = g->open;
-  const stage *s = t->stage;
-  if (!has_room(g, KERNEL_ROWS, t, s->size) || k->tasks.count == MAX_ROW_STAGES) return false;
-  int depth = common_depth(g->exprs, k, s);
-  int64_t rows = stage_points(s, 0, depth);
-  int64_t points = max64(row_points(k, depth), stage_points(s, depth, s->rank));
-  if (!depth || points > (rows >= FULL_CHIP_BLOCKS ? MAX_ROW_POINTS : SHORT_ROW_POINTS))
+  if (!has_room(g, KERNEL_ROWS, t, t->stage->size) || k->tasks.count == MAX_ROW_STAGES)
     return false;
+  int depth = common_depth(g->exprs, k, t->stage);
+  if (!depth || !suits_rows(t->stage, depth)) return false;
+  for (size_t i = 0; i < k->tasks.count; i++)
+    if (!suits_rows(stage_at(k, i), depth)) return false;
   k->depth = depth;
   return true;
 }

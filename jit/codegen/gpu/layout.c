@@ -17,8 +17,11 @@ enum {
   LONGEST_PLAIN_FOLD = 256,
   MAX_SHARED_FOLDS = 8,
   LINE_THREADS = 8, /* whose vectors make up a cache line */
+  /* The elements of a thread before a fold is split, and after. Dear ones count several times. */
   LONGEST_PIECE = 64,
   SPLIT_PIECE = 16,
+  PLAIN_SIZE = 16,
+  MAX_WEIGHT = 4,
 };
 
 static int64_t fold_length(const stage *s) {
@@ -152,8 +155,9 @@ static block_shape shape_for_fold(const stage *s) {
   block_shape b = {.threads = (int)max64(USUAL_THREADS / 2, pieces * l.columns), .splits = 1};
   b.share = b.threads / pieces;
   int64_t wanted = FULL_CHIP_THREADS / (ceil_div(results, b.share) * b.threads);
-  if (may_share(s) && wanted >= 4 && length > pieces * LONGEST_PIECE) {
-    int64_t splits = min64(wanted, length / (pieces * SPLIT_PIECE));
+  int64_t weight = max64(1, min64((int64_t)s->size / PLAIN_SIZE, MAX_WEIGHT));
+  if (may_share(s) && wanted >= 4 && length > pieces * LONGEST_PIECE / weight) {
+    int64_t splits = min64(wanted, length / (pieces * SPLIT_PIECE / weight));
     b.splits = ceil_div(length, split_length(s, splits));
   }
   return b;
