@@ -220,6 +220,7 @@ def compiled():
 
 
 def test_an_executable_describes_itself(compiled):
+    assert compiled.as_text().startswith("HloModule jit_layer")
     assert "tanh(" in compiled.as_text()
     costs, memory = compiled.cost_analysis(), compiled.memory_analysis()
     assert (costs["flops"], costs["transcendentals"], costs["bytes accessed"]) == (64, 8, 128)

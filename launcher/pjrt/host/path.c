@@ -5,7 +5,8 @@
 
 #include "base/float_mode.h"
 #include "base/memory.h"
-#include "launcher/pjrt/host/heartbeat.h"
+#include "cache/ticker.h"
+#include "launcher/core/compile.h"
 #include "launcher/pjrt/host/source.h"
 #include "launcher/pjrt/placement.h"
 
@@ -169,10 +170,10 @@ static kiln_status compile(compile_job *job, artifact *out, kiln_error *err) {
   plugin_executable *e;
   TRY(create(job->signature, &e, err));
   bool shows_progress = device_of(e)->plugin->is_own;
-  heartbeat pulse;
-  if (!shows_progress) heartbeat_start(&pulse, job);
+  ticker pulse = {0};
+  if (!shows_progress && job->visit) stored_renew_by_timer(job->visit, &pulse);
   kiln_status status = compile_and_pack(e, job, out, err);
-  if (!shows_progress) heartbeat_stop(&pulse);
+  ticker_stop(&pulse);
   return deliver(e, status, &job->loaded);
 }
 

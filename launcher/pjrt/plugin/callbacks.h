@@ -5,6 +5,9 @@
  * and receives its results likewise over the next. Each array begins at a multiple of 16 bytes, and
  * 16 more end a chunk, so that none is empty. With no results, nothing is received.
  *
+ * A partitioned callback runs on every device. Each operand is that device's tile, padded to the
+ * whole shape, and a last one lists the tiles' sizes.
+ *
  * The channels' other ends come with each execution. So neither the cache nor an executable knows
  * whose code is called. */
 #pragma once

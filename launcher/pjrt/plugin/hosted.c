@@ -11,7 +11,7 @@
 
 /* Code for another CPU can be serialised, but not run. */
 static kiln_status load(PJRT_Executable *e, const signature *s, kiln_error *err) {
-  bool runs = context_entry_of(e->client->context, s->device)->runs_target;
+  bool runs = signature_entry(s)->runs_target;
   struct executable *code;
   TRY((runs ? s->path->load : s->path->open)(s, e->artifact, &code, err));
   e->loaded[0].code = code;

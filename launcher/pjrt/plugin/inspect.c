@@ -1,4 +1,5 @@
 /* What an executable says of itself. Lists are made on demand, and live as long as it does. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -85,11 +86,25 @@ static kiln_status write_assignment(PJRT_LoadedExecutable_GetDeviceAssignment_Ar
   return status;
 }
 
+/* A module has no name in the IR. One that would need quotes is left out. */
+static void name_module(const char *name, const bytes *unnamed, bytes *out) {
+  size_t keyword = strlen("module ");
+  bool is_plain = !isdigit((unsigned char)*name);
+  for (const char *c = name; *c; c++) is_plain &= isalnum((unsigned char)*c) || *c == '_';
+  bytes_append(out, unnamed->data, keyword);
+  if (is_plain) bytes_printf(out, "@%s ", name);
+  bytes_append(out, unnamed->data + keyword, unnamed->size - keyword);
+}
+
 static kiln_status print_program(const PJRT_Executable *e, bytes *out, kiln_error *err) {
   TRY(check_program(e, err));
   const ir_function *entry;
   TRY(program_function(e->program, &entry, err));
-  return ir_print(entry->module, out, err);
+  bytes unnamed = {0};
+  kiln_status status = ir_print(entry->module, &unnamed, err);
+  if (status == KILN_OK) name_module(e->name, &unnamed, out);
+  bytes_free(&unnamed);
+  return status == KILN_OK ? bytes_check(out, err) : status;
 }
 
 /* What one device runs, before the compiler's passes: those leave nothing that HLO could hold. */

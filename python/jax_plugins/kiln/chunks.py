@@ -62,3 +62,13 @@ def on_chunks(
         return (packed,) if results.slots else ()
 
     return call
+
+
+def on_tiles(callback: Callable[..., Sequence[Any]]) -> Callable[..., Sequence[Any]]:
+    """A partitioned callback's last operand says how much of each other one the device has."""
+
+    def call(*arrays: NDArray[Any]) -> Sequence[Any]:
+        sizes = iter(arrays[-1])
+        return callback(*(a[*(slice(next(sizes)) for _ in a.shape), ...] for a in arrays[:-1]))
+
+    return call

@@ -82,7 +82,8 @@ def is_on_our_cpu(array: Any) -> bool:
 def export_through_dlpack() -> None:
     from jax._src import array, dlpack, xla_bridge
 
-    export, locate = array.ArrayImpl.__dlpack__, array.ArrayImpl.__dlpack_device__
+    arrays: Any = array.ArrayImpl
+    export, locate = arrays.__dlpack__, arrays.__dlpack_device__
 
     def export_view(self: Any, *, dl_device: Any = None, **options: Any) -> Any:
         if not is_on_our_cpu(self):
@@ -98,7 +99,7 @@ def export_through_dlpack() -> None:
     def locate_view(self: Any) -> Any:
         return (dlpack.DLDeviceType.kDLCPU, 0) if is_on_our_cpu(self) else locate(self)
 
-    array.ArrayImpl.__dlpack__, array.ArrayImpl.__dlpack_device__ = export_view, locate_view
+    arrays.__dlpack__, arrays.__dlpack_device__ = export_view, locate_view
 
 
 @remedy("import through DLPack")
@@ -131,8 +132,8 @@ def import_through_dlpack() -> None:
 # These have a rule for any platform, but the CPU's is better for kiln: it calls LAPACK, or is what
 # exports for CPUs hold. The CPU's other rules may call into XLA itself.
 PREFER_CPU_RULE = frozenset({
-    "check", "cholesky", "conv_general_dilated", "dot_general", "geqrf", "householder_product", "lu",
-    "ormqr", "random_gamma_grad", "select_and_scatter_add", "svd", "threefry2x32",
+    "check", "cholesky", "conv_general_dilated", "dot_general", "geqrf", "householder_product",
+    "lu", "ormqr", "random_gamma_grad", "select_and_scatter_add", "svd", "threefry2x32",
     "triangular_solve", "tridiagonal_solve",
 })  # fmt: skip
 
@@ -158,6 +159,72 @@ def borrow_cpu_rules() -> None:
             return tables["cpu"][primitive]
 
     tables[PLATFORM] = Rules(tables[PLATFORM])
+
+
+@remedy("custom_partitioning")
+def inline_custom_partitioning() -> None:
+    """Only XLA can call the Python rule, so kiln partitions the function's own ops."""
+    from jax._src import core, custom_partitioning
+    from jax._src.interpreters import mlir
+
+    def lower(ctx: Any, *values: Any, call: Any, **_: Any) -> Any:
+        return mlir.lower_fun(core.jaxpr_as_fun(call), multiple_results=True)(ctx, *values)
+
+    mlir.register_lowering(custom_partitioning.custom_partitioning_p, lower, platform=PLATFORM)
+
+
+@remedy("pbroadcast or asynchronous collectives")
+def lower_rare_collectives() -> None:
+    """Broadcasts have rules only for GPUs. An asynchronous collective is done where it starts."""
+    from jax._src.interpreters import mlir
+    from jax._src.lax import parallel
+
+    def start(rule: Any, ctx: Any, *values: Any, **params: Any) -> Any:
+        return rule(ctx.replace(avals_out=[a.inner_aval for a in ctx.avals_out]), *values, **params)
+
+    def finish(_: Any, future: Any) -> Any:
+        return [future]
+
+    needs_xla = hasattr(parallel, "_emit_async_start_custom_call")  # JAX 0.10 writes StableHLO's
+    rule: Any
+    for name, primitive in list(vars(parallel).items()):
+        if name in ("pbroadcast_p", "pbroadcast_dynamic_p"):
+            rule = getattr(parallel, f"_{name.removesuffix('_p')}_lowering")
+        elif needs_xla and name.endswith("_start_p"):
+            at_once = getattr(parallel, name.replace("_start", ""))
+            rule = functools.partial(start, mlir._lowerings[at_once].rule)
+        elif needs_xla and name.endswith("_done_p"):
+            rule = finish
+        else:
+            continue
+        mlir.register_lowering(primitive, rule, platform=PLATFORM)
+
+
+@remedy("ragged_all_to_all")
+def lower_ragged_all_to_all() -> None:
+    """Each device gathers all the operands, and picks out the rows that were sent to it."""
+    from jax._src.interpreters import mlir
+    from jax._src.lax import parallel
+
+    lax, jnp = jax.lax, jax.numpy
+
+    def exchange(operand: Any, output: Any, *lists: Any, axis_name: Any, **groups: Any) -> Any:
+        if not operand.size or not lists[0].size:
+            return output
+        everything = lax.all_gather(operand, axis_name, **groups)
+        sources, sizes, targets = (
+            lax.all_to_all(x.astype(np.int32), axis_name, 0, 0, tiled=True, **groups)
+            for x in lists[:3]
+        )
+        offsets = jnp.arange(len(output), dtype=np.int32)[:, None] - targets[None]
+        covers = (offsets >= 0) & (offsets < sizes[None])
+        piece = covers.argmax(1).astype(np.int32)
+        row = sources[piece] + jnp.take_along_axis(offsets, piece[:, None], 1)[:, 0]
+        received = everything[piece // (len(sizes) // len(everything)), row]
+        return jnp.where(covers.any(1).reshape(-1, *[1] * (output.ndim - 1)), received, output)
+
+    rule = mlir.lower_fun(exchange, multiple_results=False)
+    mlir.register_lowering(parallel.ragged_all_to_all_p, rule, platform=PLATFORM)
 
 
 @remedy("scatter that drops whole windows")
@@ -244,6 +311,12 @@ def emit_callback(
 
     if partitioned and result_avals:
         raise ValueError("Partitioned callback not supported with return values.")
+    if partitioned:
+        shapes = [core.physical_aval(a).shape for a in operand_avals]
+        sizes = np.array([size for shape in shapes for size in shape], np.int32)
+        operands = [*operands, mlir.ir_constant(sizes)]
+        operand_avals = [*operand_avals, core.ShapedArray(sizes.shape, sizes.dtype)]
+        callback = chunks.on_tiles(callback)
     module = ctx.module_context
     channel, served = open_channels(module, callback, operand_avals, result_avals)
     tokens = [token] if token else []
