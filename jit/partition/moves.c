@@ -42,16 +42,16 @@ static ir_value *start_of_piece(partitioner *pt, const cut *c, int64_t size) {
   return own_entry(pt, KILN_I64, starts);
 }
 
-ir_value *slice_tile(partitioner *pt, ir_value *larger, const tiling *from, const tiling *to) {
-  if (from == to) return larger;
+ir_value *slice_tile(partitioner *pt, ir_value *larger, const tiling *from, const tiling *to,
+                     uint32_t uniform_dims) {
   int rank = larger->type.rank;
   int64_t sizes[KILN_MAX_RANK];
   ir_value *operands[KILN_MAX_RANK + 1] = {larger};
   for (int d = 0; d < rank; d++) {
     const cut *c = from->cuts[d] ? NULL : to->cuts[d];
     sizes[d] = larger->type.dims[d] / (c ? c->count : 1);
-    operands[d + 1] =
-        c ? start_of_piece(pt, c, sizes[d]) : zeros(pt, (kiln_type){.dtype = KILN_I64});
+    operands[d + 1] = c && !(uniform_dims >> d & 1) ? start_of_piece(pt, c, sizes[d])
+                                                    : zeros(pt, (kiln_type){.dtype = KILN_I64});
   }
   return ir_emit(pt->builder, (ir_op){.code = OP_DYNAMIC_SLICE,
                                       .num_operands = rank + 1,

@@ -57,7 +57,8 @@ static ir_value *fetch(body_builder *bb, const ir_value *value, const tiling *t)
   ir_value *tile = v->tile;
   if (common != v->tiling)
     tile = hold(bb, value, common, gather_tiles(bb->pt, tile, v->tiling, common));
-  return common == t ? tile : hold(bb, value, t, slice_tile(bb->pt, tile, common, t));
+  if (common == t) return tile;
+  return hold(bb, value, t, slice_tile(bb->pt, tile, common, t, bb->in->uniform_dims[value->id]));
 }
 
 static ir_value **fetch_all(body_builder *bb, ir_value *const *values, const tiling **tilings,

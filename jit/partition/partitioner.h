@@ -22,6 +22,7 @@ typedef struct instance {
   const tiling **arguments;
   const tiling **tilings; /* by value id */
   const ir_op **makers;   /* likewise; NULL for an argument */
+  uint32_t *uniform_dims; /* likewise: a bit for each along which the value is seen not to vary */
   ir_function *built;
 } instance;
 
@@ -92,8 +93,9 @@ instance *instance_for(partitioner *pt, const ir_function *function, const tilin
 
 /* The tile along all dimensions that `from` cuts and `to` does not, joined with its peers'. */
 ir_value *gather_tiles(partitioner *pt, ir_value *tile, const tiling *from, const tiling *to);
-/* The opposite, which moves nothing. */
-ir_value *slice_tile(partitioner *pt, ir_value *larger, const tiling *from, const tiling *to);
+/* The opposite, which moves nothing. Along `uniform_dims` any piece will do. */
+ir_value *slice_tile(partitioner *pt, ir_value *larger, const tiling *from, const tiling *to,
+                     uint32_t uniform_dims);
 /* In these two, a value that is not unreduced has NULL for `along`. */
 ir_value *fold_terms(partitioner *pt, ir_value *term, const cut *along, opcode fold);
 /* Any term of which `value` is the fold. */

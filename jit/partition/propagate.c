@@ -194,6 +194,25 @@ static const tiling **propagate_results(partitioner *pt, instance *in, const ir_
   return plan_op(pt, in, op).chosen;
 }
 
+/* Most values that are whole and meet a tile are broadcasts, whose tiles need no partition id. */
+static uint32_t find_uniform_dims(const instance *in, const ir_op *op, const annotation *mark) {
+  uint32_t dims = UINT32_MAX;
+  if (op->code == OP_CONSTANT) return op->constant.is_splat ? dims : 0;
+  if (op->code == OP_BROADCAST_IN_DIM) {
+    const ir_value *x = op->operands[0];
+    for (int d = 0; d < x->type.rank; d++)
+      if (x->type.dims[d] > 1 && !(in->uniform_dims[x->id] >> d & 1))
+        dims &= ~(UINT32_C(1) << op->dims.items[d]);
+    return dims;
+  }
+  if (mark ? mark->role != ROLE_CONSTRAINT
+           : op_class_of(op->code) != CLASS_ELEMENTWISE || op->code == OP_BITCAST_CONVERT)
+    return 0;
+  for (int i = 0; i < op->num_operands; i++)
+    if (op->operands[i]->type.rank) dims &= in->uniform_dims[op->operands[i]->id];
+  return dims;
+}
+
 static void propagate_op(partitioner *pt, instance *in, const ir_op *op) {
   const annotation *mark = mark_of(pt, op);
   if (mark)
@@ -201,6 +220,7 @@ static void propagate_op(partitioner *pt, instance *in, const ir_op *op) {
   else
     choose_for(in, op->results, propagate_results(pt, in, op), op->num_results);
   for (int i = 0; i < op->num_results; i++) in->makers[op->results[i].id] = op;
+  if (op->num_results == 1) in->uniform_dims[op->results->id] = find_uniform_dims(in, op, mark);
 }
 
 static size_t size_of_arguments(const instance *in) {
@@ -221,6 +241,7 @@ instance *instance_for(partitioner *pt, const ir_function *function, const tilin
   in = COPY_ARRAY(pt->scratch, instance, &wanted, 1);
   in->tilings = NEW_ARRAY(pt->scratch, const tiling *, function->num_values);
   in->makers = NEW_ARRAY(pt->scratch, const ir_op *, function->num_values);
+  in->uniform_dims = NEW_ARRAY(pt->scratch, uint32_t, function->num_values);
   table_add(pt->scratch, &pt->instances, hash, in);
   propagate_region(pt, in, &function->body, arguments);
   return in;

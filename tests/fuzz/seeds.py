@@ -21,6 +21,16 @@ def texts():
     return [case for case in cases if len(case) < LONGEST]
 
 
+def sharded_artifacts():
+    mesh = jax.sharding.AbstractMesh((2, 2), ("a", "b"), (jax.sharding.AxisType.Auto,) * 2)
+    spec = jax.ShapeDtypeStruct((4, 4), np.float32, sharding=jax.NamedSharding(mesh, jax.P("a", "b")))
+    total = jax.shard_map(
+        lambda x: jax.lax.psum(x, "b"), mesh=mesh, in_specs=jax.P("a", "b"), out_specs=jax.P("a")
+    )
+    for f in total, jax.nn.softmax, lambda x: (x.T @ x).reshape(2, 8)[1:].cumsum():
+        yield jax.export.export(jax.jit(f), platforms=["cpu"])(spec).mlir_module_serialized
+
+
 def artifacts():
     for text in texts():
         if "chlo." not in text and "check.expect" not in text.replace("@check.expect", ""):
@@ -28,6 +38,7 @@ def artifacts():
                 yield stablehlo.serialize_portable_artifact_str(text, "1.13.0")
             except ValueError:
                 continue
+    yield from sharded_artifacts()
     spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b"), np.float32)
     yield jax.export.export(jax.jit(jax.nn.softmax), platforms=["cuda", "cpu"])(spec).serialize()
 

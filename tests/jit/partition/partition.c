@@ -12,7 +12,7 @@ static kiln_status summarise(const ir_function *entry, const sharding *shardings
   size_t count;
   TRY(ir_list_externs(entry, &externs, &count, err));
   for (size_t i = 0; i < count; i++)
-    if (externs[i]->code != OP_PARTITION_ID && externs[i]->code != OP_CUSTOM_CALL)
+    if (externs[i]->code != OP_CUSTOM_CALL)
       bytes_printf(out, "%s%s", out->size ? " " : "", strchr(op_name(externs[i]->code), '.') + 1);
   free(externs);
   bytes_printf(out, ";");
@@ -142,8 +142,9 @@ TEST(nested_loops_do_not_multiply_the_work) {
   bytes_printf(&text, "%%r%d = stablehlo.negate %%x : tensor<4xi8>\n", DEPTH);
   for (int i = DEPTH; i >= 0; i--) bytes_printf(&text, "return %%r%d : tensor<4xi8> }\n", i);
   assert_ok(try_partition(&text, &summary, &err));
-  assert_string_equal(summary.data,
-                      "; {devices=[4]0,1,2,3} {replicated} {replicated} {devices=[4]0,1,2,3}");
+  assert_string_equal(
+      summary.data,
+      "partition_id; {devices=[4]0,1,2,3} {replicated} {replicated} {devices=[4]0,1,2,3}");
   bytes_free(&text);
   bytes_free(&summary);
 }

@@ -1,4 +1,4 @@
-// Programs for four devices. Each heading gives the collectives that remain, in order, and then the
+// Programs for four devices. Each heading gives the collectives and ids that remain, and then the
 // shardings of the arguments and results. One that starts with `!` gives an error instead.
 
 // all_reduce; {devices=[4]0,1,2,3} {devices=[4]0,1,2,3}
@@ -50,23 +50,31 @@ func.func @main(%x: tensor<8x3xf32> {sdy.sharding = #sdy.sharding<mesh<["i"=4], 
   return %y, %g : tensor<8x5xf32>, tensor<3x5xf32>
 }
 
-// all_gather; {devices=[2,2]0,1,2,3} {devices=[2,2]0,1,2,3} {devices=[1,2,2]0,2,1,3 last_tile_dim_replicate}
+// all_gather partition_id; {devices=[2,2]0,1,2,3} {devices=[2,2]0,1,2,3} {devices=[1,2,2]0,2,1,3 last_tile_dim_replicate}
 func.func @main(%x: tensor<4x4xf32> {sdy.sharding = #sdy.sharding<@grid, [{"a"}, {"b"}]>}) -> (tensor<4x4xf32>, tensor<4x4xf32> {sdy.sharding = #sdy.sharding<@grid, [{}, {?}]>}) {
   %0 = stablehlo.reverse %x, dims = [0] : tensor<4x4xf32>
   %1 = stablehlo.reverse %0, dims = [0] : tensor<4x4xf32>
   return %1, %x : tensor<4x4xf32>, tensor<4x4xf32>
 }
 
-// all_reduce; {devices=[2,2]0,1,2,3 last_tile_dims={unreduced}} {unreduced}
+// all_reduce partition_id; {devices=[2,2]0,1,2,3 last_tile_dims={unreduced}} {unreduced}
 func.func @main(%x: tensor<4xf32> {sdy.sharding = #sdy.sharding<@grid, [{"a"}], unreduced={"b"}>}) -> (tensor<f32> {sdy.sharding = #sdy.sharding<@grid, [], unreduced={"a", "b"}>}) {
   %0 = stablehlo.constant dense<1.0> : tensor<f32>
   return %0 : tensor<f32>
 }
 
-// all_gather collective_broadcast; {devices=[4]0,1,2,3} {replicated}
+// all_gather partition_id collective_broadcast; {devices=[4]0,1,2,3} {replicated}
 func.func @main(%x: tensor<4xf32> {mhlo.sharding = "{devices=[4]<=[4]}"}) -> tensor<4xf32> {
   %0 = stablehlo.custom_call @f(%x) {mhlo.sharding = "{{maximal device=2}}"} : (tensor<4xf32>) -> tensor<4xf32>
   return %0 : tensor<4xf32>
+}
+
+// ; {devices=[4,1]0,1,2,3} {replicated} {devices=[4,1]0,1,2,3}
+func.func @main(%x: tensor<4x3xf32> {mhlo.sharding = "{devices=[4,1]<=[4]}"}, %bias: tensor<3xf32>) -> tensor<4x3xf32> {
+  %0 = stablehlo.broadcast_in_dim %bias, dims = [1] : (tensor<3xf32>) -> tensor<4x3xf32>
+  %1 = stablehlo.negate %0 : tensor<4x3xf32>
+  %2 = stablehlo.add %x, %1 : tensor<4x3xf32>
+  return %2 : tensor<4x3xf32>
 }
 
 // ! dimension 0 of f32[6] cannot be sharded into 4 equal parts
