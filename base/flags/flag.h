@@ -41,7 +41,9 @@ bool flag_read_bool(const char *text, bool *out);
 
 /* secrets.c */
 
-/* Returns `status`, having cut its message short at any URL. */
+/* Ends the text after the scheme of any URL in it. */
+void flag_cut_url(char *text);
+/* Returns `status`, having done that to its message. */
 kiln_status flag_hide_urls(kiln_status status, kiln_error *err);
 
 /* tensorflow.c */

@@ -15,8 +15,12 @@ size_t flags_show_url(const char *url, char *text, size_t capacity) {
 }
 
 /* A message may quote a URL cut short, so nothing after the scheme is safe. */
+void flag_cut_url(char *text) {
+  char *rest = strstr(text, "://");
+  if (rest) memcpy(rest, "...", sizeof "...");
+}
+
 kiln_status flag_hide_urls(kiln_status status, kiln_error *err) {
-  char *rest = status != KILN_OK && err ? strstr(err->message, "://") : NULL;
-  if (rest) snprintf(rest, sizeof err->message - (size_t)(rest - err->message), "://...");
+  if (status != KILN_OK && err) flag_cut_url(err->message);
   return status;
 }

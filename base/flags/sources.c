@@ -70,6 +70,7 @@ static kiln_status apply_word(const flag_reader *r, const char *word, const char
   if (strncmp(word, "--", 2) != 0) {
     char shown[200]; /* it may be the rest of a password that had a space in it */
     flags_show_url(word, shown, sizeof shown);
+    flag_cut_url(shown);
     return FAIL(err, KILN_INVALID_ARGUMENT, "'%s' is not a flag: write --name=value", shown);
   }
   char name[128];

@@ -2,7 +2,14 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
+
+static atomic_int loaded;
+
+int optional_libraries_loaded(void) {
+  return loaded;
+}
 
 static kiln_status load(optional_library *library, kiln_error *err) {
   const char *name = library->files[0];
@@ -18,6 +25,7 @@ static kiln_status load(optional_library *library, kiln_error *err) {
   if (library->start && !library->start())
     return FAIL(err, KILN_UNSUPPORTED, "%s does not start", name);
   library->is_loaded = true;
+  loaded++;
   return KILN_OK;
 }
 

@@ -21,3 +21,5 @@ typedef struct optional_library {
 } optional_library;
 
 kiln_status optional_library_load(optional_library *library, kiln_error *err);
+/* How many so far. */
+int optional_libraries_loaded(void);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/fork.h"
+#include "cache/shared/library.h"
 #include "cache/shared/tier.h"
 #include "cache/waiting.h"
 
@@ -92,14 +93,12 @@ static void finish_all(void) {
   pthread_mutex_unlock(&started_lock);
 }
 
-/* Exit handlers run latest first, and this one needs the libraries that the service has just
- * loaded, so it is registered again for each kind of service. */
+/* Exit handlers run latest first, and this one must run before those of the libraries. */
 static void remember(shared_tier *t) {
-  static const void *kinds[8];
+  static int libraries_covered = -1;
   pthread_mutex_lock(&started_lock);
-  size_t i = 0;
-  while (kinds[i] && kinds[i] != t->service->perform) i++;
-  if (!kinds[i] && atexit(finish_all) == 0) kinds[i] = t->service->perform;
+  int libraries = optional_libraries_loaded();
+  if (libraries != libraries_covered && atexit(finish_all) == 0) libraries_covered = libraries;
   t->next_started = started;
   started = t;
   pthread_mutex_unlock(&started_lock);

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "cache/shared/tier.h"
 
-enum { LARGEST_LISTING = 4 << 20 }; /* of one page */
+enum { LARGEST_PAGE = 4 << 20, TRIAL_LIFETIME_MS = 600000 };
 
 static service_answer send_once(shared_tier *t, service_request *r) {
   bool has_body = r->verb == VERB_PUT || r->verb == VERB_CREATE;
@@ -24,7 +24,8 @@ static kiln_status time_round_trip(shared_tier *t, double *ms, kiln_error *err) 
 }
 
 static bool can_lease(shared_tier *t) {
-  const service_request trial = {.verb = VERB_CREATE, .object = object_for_trial()};
+  const service_request trial = {
+      .verb = VERB_CREATE, .object = object_for_trial(), .lifetime_ms = TRIAL_LIFETIME_MS};
   service_request first = trial, second = trial;
   if (t->store.read_only || send_once(t, &first) != ANSWER_DONE) return false;
   bool is_exclusive = send_once(t, &second) == ANSWER_PRESENT;
@@ -38,7 +39,7 @@ static kiln_status survey(shared_tier *t, shared_survey *out, kiln_error *err) {
   out->keys = t->keys.count;
   TRY(time_round_trip(t, &out->round_trip_ms, err));
   out->can_lease = can_lease(t);
-  service_request count = {.verb = VERB_COUNT, .most_bytes = LARGEST_LISTING};
+  service_request count = {.verb = VERB_COUNT, .most_bytes = LARGEST_PAGE};
   out->is_counted = send_once(t, &count) == ANSWER_DONE;
   out->entries = out->is_counted ? count.entries : 0;
   out->bytes = out->is_counted ? count.entry_bytes : 0;

@@ -1,6 +1,6 @@
 # With KILN_FUZZ these are libFuzzer's targets. Otherwise each is a test that replays the inputs in
 # its folder: a few to start from, and every one that a fuzzer has found to fail.
-foreach(name bytecode cache_entry device_name flags npy text)
+foreach(name bytecode cache_entry device_name flags npy shared text)
   add_executable(fuzz_${name} ${name}.c)
   target_link_libraries(fuzz_${name} PRIVATE kiln_launcher)
   if(KILN_FUZZ)

@@ -67,6 +67,11 @@ def service(request, start):
     return start(getattr(servers, f"{request.param}_server"))
 
 
+@pytest.fixture
+def folder(start):
+    return start(servers.file_server)
+
+
 def write_program(number, size=4):
     """Adds `number` to its argument. A large one holds `size` distinct constants."""
     tensor = f"tensor<{size}xf32>"
@@ -94,7 +99,7 @@ class Rank:
         assert self.process.returncode == 0, self.errors
         np.testing.assert_array_equal(np.load(f"{self.name}.npy"), self.expected)
         self.cache = json.loads(self.output)["cache"]
-        self.warnings = self.errors.splitlines()
+        self.warnings = (self.errors or "").splitlines()
         return self
 
     @property
@@ -141,7 +146,7 @@ def launch(kiln_path, shared_flags):
         command = [kiln_path, "run", path, "-i", "1", "-o", f"{name}.npy", "--json"]
         command += [f"--cache-dir={name}", f"--trace={name}.trace", *shared_flags(server, key)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        ranks.append(Rank(subprocess.Popen([*command, *flags], **pipes, **options), name, expected))
+        ranks.append(Rank(subprocess.Popen([*command, *flags], **pipes | options), name, expected))
         return ranks[-1]
 
     yield launch_rank

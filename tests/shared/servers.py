@@ -37,7 +37,10 @@ class Server:
     flags: list[str] = field(default_factory=list)  # likewise
 
     def signal(self, number):
+        """Returns once the server has stopped or died, if that is what the signal does."""
         os.killpg(self.process.pid, number)
+        if number in (signal.SIGSTOP, signal.SIGKILL):
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
 
 def write_key(path):
@@ -121,6 +124,11 @@ def redis_server(folder, *options, tls=False, port=None):
         yield Server(f"redis{'s' * tls}://{HOST}:{port}", port, process, flags=flags)
 
 
+def redis_cli(server, *words):
+    command = ["redis-cli", "-h", HOST, "-p", str(server.port), *words]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
+
+
 NGINX_CONFIGURATION = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {{ worker_connections 512; }}
@@ -152,14 +160,16 @@ def nginx_server(folder, directives=WEBDAV, tls=False, certified_name=f"IP:{HOST
         yield Server(url, port, process, folder / "data" / "kiln", flags=flags)
 
 
-def s3_put(server_env, path):
-    """Whether an empty PUT, signed with a server's credentials, succeeds."""
+def s3_put(server_env, path, *options):
+    """Whether a PUT, signed with a server's credentials, succeeds. `options` are curl's."""
     user = f"{server_env['AWS_ACCESS_KEY_ID']}:{server_env['AWS_SECRET_ACCESS_KEY']}"
-    command = ["curl", "-q", "-sf", "--noproxy", "*", "-m", "20", "-X", "PUT", "-u", user]
-    command += ["--aws-sigv4", "aws:amz:us-east-1:s3"]
-    command += ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--data-binary", "ready"]
-    if "/" not in path:
-        del command[-2:]
+    command = ["curl", "-q", "-sf", "--noproxy", "*", "-m", "60", "-X", "PUT", "-u", user, *options]
+    command += [
+        "--aws-sigv4",
+        "aws:amz:us-east-1:s3",
+        "-H",
+        "x-amz-content-sha256: UNSIGNED-PAYLOAD",
+    ]
     address = f"{server_env['AWS_ENDPOINT_URL']}/{path}"
     return subprocess.run([*command, address], check=False, capture_output=True).returncode == 0
 
@@ -188,7 +198,8 @@ def s3_server(folder):
         if not is_listening(ports["s3.port"]):
             return False
         s3_put(env, "bucket")
-        return s3_put(env, "bucket/ready")
+        # Its first conditional write waits until it has set up its locks.
+        return s3_put(env, f"bucket/{secrets.token_hex(4)}", "-d", "x", "-H", "If-None-Match: *")
 
     with running(command, folder, is_ready) as process:
         yield Server("s3://bucket/kiln", ports["s3.port"], process, env=env)

@@ -3,18 +3,13 @@
 import json
 import os
 import stat
-import subprocess
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from tests.shared import servers
-
-
-def redis_cli(server, *words):
-    command = ["redis-cli", "-h", servers.HOST, "-p", str(server.port), *words]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
+from tests.shared.servers import redis_cli
 
 
 def with_user(server, user, rest=""):
@@ -78,11 +73,6 @@ def test_read_only_writes_nothing(run, service):
 
 
 # How it meets the rest of kiln
-
-
-@pytest.fixture
-def folder(start):
-    return start(servers.file_server)
 
 
 def entries(server):

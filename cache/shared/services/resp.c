@@ -49,6 +49,7 @@ struct resp_link {
   tls_stream *tls;
   int fd;
   redisReader *reader;
+  bool takes_arrays; /* each element costs many times its bytes */
   redisReplyObjectFunctions *makers, bounded_makers;
 };
 
@@ -68,7 +69,8 @@ kiln_status resp_load(bool with_tls, kiln_error *err) {
 static void *make_bounded_array(const redisReadTask *task, array_length length) {
   const resp_link *link = task->privdata;
   bool is_too_deep = task->parent && task->parent->parent;
-  return length > LONGEST_ARRAY || is_too_deep ? NULL : link->makers->createArray(task, length);
+  if (!link->takes_arrays || is_too_deep || length > LONGEST_ARRAY) return NULL;
+  return link->makers->createArray(task, length);
 }
 
 static bool make_reader(resp_link *link) {
@@ -164,6 +166,7 @@ static service_answer feed(const resp_link *link, size_t *room, service_request 
 }
 
 service_answer resp_receive(resp_link *link, service_request *r, redisReply **out) {
+  link->takes_arrays = r->verb == VERB_COUNT;
   for (size_t room = r->most_bytes + FRAMING_BYTES;;) {
     void *reply = NULL;
     if (hiredis.redisReaderGetReply(link->reader, &reply) != REDIS_OK)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cache/shared/services/web.h"
+#include "cache/shared/services/xml.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -18,46 +19,18 @@ typedef struct s3_service {
 
 /* Replies */
 
-typedef struct xml_text {
-  const char *data; /* NULL for none */
-  size_t size;
-} xml_text;
-
-/* What the next element of that name holds. It moves `rest` past it. */
-static xml_text next_element(xml_text *rest, const char *name) {
-  char opening[32], closing[32];
-  size_t length = (size_t)snprintf(opening, sizeof opening, "<%s>", name);
-  snprintf(closing, sizeof closing, "</%s>", name);
-  const char *start = rest->data ? memmem(rest->data, rest->size, opening, length) : NULL;
-  if (!start) return (xml_text){0};
-  start += length;
-  const char *end = rest->data + rest->size;
-  const char *stop = memmem(start, (size_t)(end - start), closing, length + 1);
-  if (!stop) return (xml_text){0};
-  *rest = (xml_text){stop, (size_t)(end - stop)};
-  return (xml_text){start, (size_t)(stop - start)};
-}
-
-static xml_text element_in(xml_text whole, const char *name) {
-  return next_element(&whole, name);
-}
-
-static bool text_is(xml_text text, const char *word) {
-  return text.size == strlen(word) && !memcmp(text.data, word, text.size);
-}
-
 /* Only the code of an error is told, since the rest may repeat the request's headers. */
 static service_answer judge(service_request *r, long status) {
   if (status == 200) return ANSWER_DONE;
-  xml_text code = element_in((xml_text){r->reply.data, r->reply.size}, "Code");
+  xml_text code = xml_first((xml_text){r->reply.data, r->reply.size}, "Code");
   if (status == 409 && r->verb == VERB_CREATE) return ANSWER_PRESENT; /* another is writing it */
-  service_answer answer = text_is(code, "NoSuchBucket") ? ANSWER_REFUSED : web_judge(r, status);
+  service_answer answer = xml_is(code, "NoSuchBucket") ? ANSWER_REFUSED : web_judge(r, status);
   if (answer < ANSWER_UNFIT || !code.data) return answer;
   size_t length = strspn(code.data, LETTERS);
   const char *hint = "";
-  if (r->verb == VERB_GET && text_is(code, "AccessDenied"))
+  if (r->verb == VERB_GET && xml_is(code, "AccessDenied"))
     hint = "; reading needs s3:GetObject and s3:ListBucket";
-  if (status == 301 || text_is(code, "AuthorizationHeaderMalformed"))
+  if (status == 301 || xml_is(code, "AuthorizationHeaderMalformed"))
     hint = "; is AWS_REGION the bucket's?";
   return TROUBLE(r, answer, "HTTP status %ld, %.*s%s", status, (int)(length < 40 ? length : 40),
                  code.data, hint);
@@ -67,11 +40,11 @@ static service_answer judge(service_request *r, long status) {
 
 /* Leaves the next page's token in `token`, or nothing after the last. */
 static void count_page(service_request *r, bytes *token) {
-  xml_text page = {r->reply.data, r->reply.size}, next = element_in(page, "NextContinuationToken");
+  xml_text page = {r->reply.data, r->reply.size}, next = xml_first(page, "NextContinuationToken");
   bytes_free(token);
-  if (text_is(element_in(page, "IsTruncated"), "true")) bytes_append(token, next.data, next.size);
-  for (xml_text item; (item = next_element(&page, "Contents")).data;) {
-    xml_text key = element_in(item, "Key"), size = element_in(item, "Size");
+  if (xml_is(xml_first(page, "IsTruncated"), "true")) bytes_append(token, next.data, next.size);
+  for (xml_text item; (item = xml_next(&page, "Contents")).data;) {
+    xml_text key = xml_first(item, "Key"), size = xml_first(item, "Size");
     if (!size.data || !object_is_entry(key.data, key.size)) continue;
     r->entries++;
     r->entry_bytes += strtoull(size.data, NULL, 10);

@@ -1,0 +1,136 @@
+"""One compile for many ranks, each a process with a disk of its own."""
+
+import contextlib
+import os
+import signal
+import time
+from collections import Counter
+
+import pytest
+from tests.shared import servers
+
+RANKS = 32
+LEASE_MS = 4000
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 240
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+@pytest.fixture
+def holder(launch):
+    """Starts a rank that takes the lease and then blocks, as in a compile that shows no progress.
+
+    It explains its miss into a pipe that is full. Its `proceed` makes room.
+    """
+    with contextlib.ExitStack() as stack:
+
+        def start_holder(server, *flags):
+            reading, writing = os.pipe()
+            stack.callback(os.close, reading)
+            os.set_blocking(writing, False)
+            with contextlib.suppress(BlockingIOError):
+                while True:
+                    os.write(writing, bytes(4096))
+            os.set_blocking(writing, True)
+            rank = launch(server, "--explain-misses", *flags, stderr=writing)
+            os.close(writing)
+            rank.proceed = lambda: os.read(reading, 1 << 20)
+            wait_for(lambda: "create lease: done" in rank.requests)
+            wait_for(lambda: rank.requests.count("get entry: absent") == 2)
+            return rank
+
+        yield start_holder
+
+
+def tally(ranks):
+    for rank in ranks:
+        assert rank.finish().warnings == []
+    return Counter(rank.cache for rank in ranks)
+
+
+def test_ranks_that_start_together_compile_once(launch, service):
+    ranks = [launch(service) for _ in range(RANKS)]
+    assert tally(ranks) == {"compiled": 1, "shared": RANKS - 1}
+    assert sum(len(rank.events("compile")) for rank in ranks) == 1
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
+def test_one_rank_replaces_a_silent_holder(launch, run, holder, service, fate, full):
+    lease = f"--shared-cache-lease-ms={LEASE_MS}"
+    first = holder(service, lease)
+    others = [launch(service, lease) for _ in range(RANKS - 1 if full else 7)]
+    wait_for(lambda: all("get lease: done" in rank.requests for rank in others))
+    first.process.send_signal(fate)
+    assert tally(others) == {"compiled": 1, "shared": len(others) - 1}
+    if fate == signal.SIGSTOP:
+        first.process.send_signal(signal.SIGCONT)
+        first.proceed()
+        assert first.finish().cache == "compiled"
+        assert "remove lease: done" not in first.requests  # it is no longer its own
+    assert run(service).cache == "shared"
+    if service.folder:
+        assert list(service.folder.rglob("*.lease")) == []
+
+
+@pytest.fixture
+def redis(start):
+    return start(servers.redis_server)
+
+
+def test_a_long_compile_keeps_its_lease_and_its_waiters_back_off(launch, holder, redis):
+    first = holder(redis, "--shared-cache-lease-ms=400")
+    others = [launch(redis, f"--shared-cache-lease-ms={LEASE_MS}") for _ in range(4)]
+    wait_for(lambda: all("get lease: done" in rank.requests for rank in others))
+    start = time.monotonic()
+    time.sleep(1.5 * LEASE_MS / 1000)
+    first.proceed()
+    assert first.finish().cache == "compiled"
+    assert tally(others) == {"shared": 4}
+    for rank in others:
+        polls = rank.requests[2:-2]
+        assert rank.requests[:2] == ["get entry: absent", "create lease: present"]
+        assert rank.requests[-2:] == ["get lease: absent", "get entry: done"]
+        assert set(polls) == {"get lease: done"}
+        assert len(polls) < 60 + 2 * (time.monotonic() - start)
+        assert len(rank.events("wait")) == 1
+
+
+def test_a_waiter_has_a_deadline(run, holder, redis):
+    holder(redis)
+    waiter = run(redis, "--shared-cache-wait-ms=200")
+    assert waiter.cache == "compiled"
+    assert ["gave up waiting" in warning for warning in waiter.warnings] == [True]
+
+
+def test_ranks_that_may_not_write_or_compile_do_not_wait(run, launch, holder, redis):
+    holder(redis)
+    assert run(redis, "--shared-cache-read-only").requests == ["get entry: absent"]
+    refused = launch(redis, "--require-cached")
+    assert refused.process.wait(300) == 1
+    assert refused.requests == ["get entry: absent"]
+
+
+def test_a_lease_in_redis_expires(holder, redis):
+    holder(redis)
+    (key,) = servers.redis_cli(redis, "KEYS", "*")
+    assert key.endswith(".0.lease")
+    assert int(servers.redis_cli(redis, "PTTL", key)[0]) > 0
+
+
+def test_the_server_dying_frees_the_waiters(launch, holder, redis):
+    holder(redis)
+    waiter = launch(redis)
+    wait_for(lambda: "get lease: done" in waiter.requests)
+    redis.signal(signal.SIGKILL)
+    assert (waiter.finish().cache, len(waiter.warnings)) == ("compiled", 1)
+
+
+def test_of_the_ranks_that_share_a_disk_one_asks(launch, run, redis):
+    run(redis)
+    ranks = [launch(redis, "--cache-dir=host") for _ in range(8)]
+    assert tally(ranks) == {"shared": 1, "disk": 7}
+    assert sum(len(rank.requests) for rank in ranks) == 1
