@@ -12,7 +12,7 @@ typedef struct grid {
   kiln_call *calls;
   const kiln_call **call_pointers;
   kiln_device_id *components;
-  kiln_tensor **tensors; /* over the op's operands, and then its results */
+  kiln_tensor **tensors; /* the op's operands, and then its results */
 } grid;
 
 static size_t count_names(const char *text, size_t length) {
@@ -50,10 +50,12 @@ static kiln_status make_calls(const checker *c, grid *g, const kiln_host_call_in
   }
   if (inputs < op->num_operands || outputs < op->num_results)
     return FAIL(err, KILN_EXTERNAL, "the programs leave operands or results over");
-  for (size_t i = 0; i < inputs + outputs; i++) {
-    const kiln_host_array *array = i < inputs ? &op->operands[i] : &op->results[i - inputs];
-    TRY(kiln_tensor_wrap(c->job.context, 0, array->type, array->data, &g->tensors[i], err));
-  }
+  for (size_t i = 0; i < inputs; i++)
+    TRY(kiln_tensor_create(c->job.context, c->job.placement.device, op->operands[i].type,
+                           op->operands[i].data, &g->tensors[i], err));
+  for (size_t i = 0; i < outputs; i++)
+    TRY(kiln_tensor_create(c->job.context, c->job.placement.device, op->results[i].type, NULL,
+                           &g->tensors[inputs + i], err));
   return KILN_OK;
 }
 
@@ -76,9 +78,14 @@ static kiln_status run_grid(const checker *c, grid *g, const char *names,
   kiln_compile_options placement = c->job.placement;
   TRY(find_device(c->job.context, g, &placement.device, err));
   const kiln_program *const *programs = (const kiln_program *const *)g->programs;
-  if (c->job.options->interpret)
-    return kiln_parallel_interpret(programs, placement.device, g->call_pointers, g->count, err);
-  return kiln_parallel_run(programs, &placement, g->call_pointers, g->count, err);
+  TRY(c->job.options->interpret
+          ? kiln_parallel_interpret(programs, placement.device, g->call_pointers, g->count, err)
+          : kiln_parallel_run(programs, &placement, g->call_pointers, g->count, err));
+  for (size_t i = 0; i < op->num_results; i++) {
+    const kiln_tensor *result = g->tensors[op->num_operands + i];
+    TRY(kiln_tensor_read(result, op->results[i].data, kiln_tensor_size(result), err));
+  }
+  return KILN_OK;
 }
 
 static kiln_status run_parallel(void *c, const kiln_host_call_info *op, kiln_error *err) {
