@@ -229,6 +229,8 @@ kiln_status options_parse(command_id command, char *const *arguments, options *o
   if (command == CHECK) TRY(add_word(&out->flags, err, "--no-constant-folding"));
   if (command == CHECK && !mentions_flag(out, "cache-dir"))
     TRY(add_word(&out->flags, err, "--no-disk-cache"));
+  if (command == CHECK && !mentions_flag(out, "shared-cache"))
+    TRY(add_word(&out->flags, err, "--shared-cache="));
   return check(out, err);
 }
 
