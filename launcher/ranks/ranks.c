@@ -8,7 +8,7 @@
 #include "launcher/core/arguments.h"
 #include "launcher/core/program.h"
 #include "launcher/parallel/replica.h"
-#include "launcher/ranks/courier.h"
+#include "launcher/ranks/messenger.h"
 
 const kiln_rank_info *kiln_rank_describe(const kiln_context *context) {
   return context ? &context->rank.info : NULL;
@@ -60,7 +60,7 @@ kiln_status kiln_rank_device(kiln_context *context, const char *type, kiln_devic
 /* Joining and leaving */
 
 typedef struct membership {
-  courier courier; /* first, so that the context's replica leads here */
+  messenger messenger; /* first, so that the context's replica leads here */
   context_part part;
   bool has_left;
 } membership;
@@ -71,21 +71,21 @@ static membership *membership_of(const kiln_context *context) {
 
 static kiln_status leave(membership *m, const kiln_error *failure, kiln_error *err) {
   if (!m || m->has_left) return KILN_OK;
-  TRY(courier_claim(&m->courier, err));
+  TRY(messenger_claim(&m->messenger, err));
   m->has_left = true;
   kiln_status status = KILN_OK;
   if (failure)
-    world_fail(m->courier.world, failure);
+    world_fail(m->messenger.world, failure);
   else
-    status = world_leave(m->courier.world, err);
-  m->courier.is_busy = false;
+    status = world_leave(m->messenger.world, err);
+  m->messenger.is_busy = false;
   return status;
 }
 
 static void close_membership(context_part *part) {
   membership *m = (membership *)((char *)part - offsetof(membership, part));
   leave(m, NULL, NULL);
-  world_free(m->courier.world);
+  world_free(m->messenger.world);
   free(m);
 }
 
@@ -109,7 +109,7 @@ static kiln_status join(kiln_context *context, size_t partitions, kiln_error *er
     free(m);
     return status;
   }
-  courier_open(&m->courier, w);
+  messenger_open(&m->messenger, w);
   replica *r = context_replica(context);
   kiln_error failure;
   if (lay_grid(rank.size, partitions, &r->grid, &failure) != KILN_OK) {
@@ -119,7 +119,7 @@ static kiln_status join(kiln_context *context, size_t partitions, kiln_error *er
   }
   context->rank.info = rank;
   r->process = rank.rank;
-  r->transport = &m->courier.transport;
+  r->transport = &m->messenger.transport;
   context_add_part(context, &m->part);
   return KILN_OK;
 }

@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import dataclass
 
 import pytest
+from tests.launcher.pjrt.conftest import xla_plugin  # noqa: F401
 
 OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",

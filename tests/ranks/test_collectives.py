@@ -152,11 +152,9 @@ def test_groups_of_a_grid_with_partitions(compare, open_mpi):
     compare(open_mpi, 4, programs, partitions=2)
 
 
-@pytest.mark.parametrize("way", ["launch", "on_demand", "auto_jit"])
-def test_compiled_code(compare, open_mpi, way, full):
-    if way != "launch" and not full:
-        pytest.skip("only with KILN_TEST_FULL=1")
-    compare(open_mpi, 4, [odd_cases(), every_op("f32", [[0, 2], [3, 1]], 2)], way=way)
+def test_compiled_code(compare, open_mpi, full):
+    for way in ["launch", "on_demand", "auto_jit"] if full else ["launch"]:
+        compare(open_mpi, 4, [odd_cases(), every_op("f32", [[0, 2], [3, 1]], 2)], way=way)
 
 
 def test_over_tcp(compare, open_mpi):

@@ -8,7 +8,6 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from tests.launcher.pjrt.conftest import xla_plugin  # noqa: F401
 from tests.shared import servers
 
 JOB = Path(__file__).with_name("jax_job.py")
@@ -56,7 +55,7 @@ class Cluster:
 
 
 @pytest.fixture
-def cluster(tmp_path, kiln_path, xla_plugin):  # noqa: F811
+def cluster(tmp_path, kiln_path, xla_plugin):
     return Cluster(tmp_path, kiln_path.with_name("libkiln.so"), xla_plugin)
 
 

@@ -2,7 +2,7 @@
  *
  * A collective is one round of messages with bands of the operands, and for an all_reduce that is
  * shared out, a second with shares of the results. No message is sent that would have no band. */
-#include "launcher/ranks/courier.h"
+#include "launcher/ranks/messenger.h"
 
 #include <string.h>
 
@@ -142,56 +142,56 @@ static kiln_status check_headers(const visit *v, const layout *l, kiln_error *er
   return KILN_OK;
 }
 
-static kiln_status deliver(courier *c, delivery d, kiln_error *err) {
+static kiln_status deliver(messenger *m, delivery d, kiln_error *err) {
   layout measured = {0}, l = {0};
   lay_out(d, &measured);
-  TRY(world_buffer(c->world, measured.size, &l.buffer, err));
+  TRY(world_buffer(m->world, measured.size, &l.buffer, err));
   lay_out(d, &l);
-  c->found = l.found;
-  TRY(world_transfer(c->world, l.transfers, l.count, d.visit->op, d.visit->cancellation, err));
+  m->found = l.found;
+  TRY(world_transfer(m->world, l.transfers, l.count, d.visit->op, d.visit->cancellation, err));
   return check_headers(d.visit, &l, err);
 }
 
 /* The transport */
 
 /* A rank that fails half-way through a collective is out of step for good. */
-static kiln_status give_back(courier *c, kiln_status status, const kiln_error *failure,
+static kiln_status give_back(messenger *m, kiln_status status, const kiln_error *failure,
                              kiln_error *err) {
-  if (status != KILN_OK) world_fail(c->world, failure);
+  if (status != KILN_OK) world_fail(m->world, failure);
   if (status != KILN_OK && err) *err = *failure;
-  c->is_busy = false;
+  m->is_busy = false;
   return status;
 }
 
-kiln_status courier_claim(courier *c, kiln_error *err) {
-  if (!atomic_exchange(&c->is_busy, true)) return KILN_OK;
+kiln_status messenger_claim(messenger *m, kiln_error *err) {
+  if (!atomic_exchange(&m->is_busy, true)) return KILN_OK;
   return FAIL(err, KILN_FAILED_PRECONDITION,
               "another launch is in a collective, and a rank must reach them one at a time");
 }
 
 static kiln_status enter(transport *t, const visit *v, kiln_error *err) {
-  courier *c = (courier *)t;
-  TRY(courier_claim(c, err));
+  messenger *m = (messenger *)t;
+  TRY(messenger_claim(m, err));
   kiln_error failure;
-  kiln_status status = world_check(c->world, &failure);
-  if (status == KILN_OK) status = deliver(c, (delivery){v, false}, &failure);
-  return status == KILN_OK ? KILN_OK : give_back(c, status, &failure, err);
+  kiln_status status = world_check(m->world, &failure);
+  if (status == KILN_OK) status = deliver(m, (delivery){v, false}, &failure);
+  return status == KILN_OK ? KILN_OK : give_back(m, status, &failure, err);
 }
 
 static const char *find(transport *t, const visit *v, int index, int from) {
-  return ((courier *)t)->found[from * v->op->num_results + index];
+  return ((messenger *)t)->found[from * v->op->num_results + index];
 }
 
-static kiln_status exchange_shares(courier *c, const visit *v, kiln_error *err) {
+static kiln_status exchange_shares(messenger *m, const visit *v, kiln_error *err) {
   delivery d = {v, true};
   if (!message_size(d, 0, 1)) return KILN_OK; /* the first member's share is the largest */
-  TRY(deliver(c, d, err));
+  TRY(deliver(m, d, err));
   for (int from = 0; from < v->group.count; from++) {
     for (int i = 0; from != v->group.own && i < v->op->num_results; i++) {
       band share = visit_share(v, i, from);
       size_t size = element_size(d, i);
       if (share.width)
-        memcpy(array_of(d, i) + share.first * size, find(&c->transport, v, i, from),
+        memcpy(array_of(d, i) + share.first * size, find(&m->transport, v, i, from),
                share.width * size);
     }
   }
@@ -199,15 +199,15 @@ static kiln_status exchange_shares(courier *c, const visit *v, kiln_error *err) 
 }
 
 static kiln_status leave(transport *t, const visit *v, kiln_status outcome, kiln_error *err) {
-  courier *c = (courier *)t;
+  messenger *m = (messenger *)t;
   kiln_error failure;
   if (outcome == KILN_OK)
-    outcome = exchange_shares(c, v, &failure);
+    outcome = exchange_shares(m, v, &failure);
   else
     error_set(&failure, outcome, "%s", err ? err->message : "a combiner failed");
-  return give_back(c, outcome, &failure, err);
+  return give_back(m, outcome, &failure, err);
 }
 
-void courier_open(courier *c, world *w) {
-  *c = (courier){{.packs = true, .enter = enter, .find = find, .leave = leave}, .world = w};
+void messenger_open(messenger *m, world *w) {
+  *m = (messenger){{.packs = true, .enter = enter, .find = find, .leave = leave}, .world = w};
 }

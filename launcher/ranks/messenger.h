@@ -6,14 +6,14 @@
 #include "launcher/parallel/visit.h"
 #include "launcher/ranks/world.h"
 
-typedef struct courier {
+typedef struct messenger {
   transport transport;
   world *world;
   atomic_bool is_busy; /* from `enter` to `leave` */
   const char **found;  /* where each member's bands arrived, member by member */
-} courier;
+} messenger;
 
-void courier_open(courier *c, world *w);
+void messenger_open(messenger *m, world *w);
 
 /* Takes the world for the calling thread, which gives it back by clearing `is_busy`. */
-kiln_status courier_claim(courier *c, kiln_error *err);
+kiln_status messenger_claim(messenger *m, kiln_error *err);
