@@ -27,7 +27,7 @@ kiln_status gpu_assemble(gpu *g, digest kernel, const char *ptx, size_t size, by
   kernel_symbol name = kernel_symbol_of(kernel);
   char log[512] = "";
   unsigned options[] = {CU_ERROR_LOG, CU_ERROR_LOG_SIZE};
-  void *values[] = {log, pointer_to(sizeof log - 1)}; /* a number stands in place of a pointer */
+  void *values[] = {log, cu_pointer_to(sizeof log - 1)}; /* a number stands in place of a pointer */
   cu_linker linker;
   cu_result code = cuda.linker_create(COUNT_OF(options), options, values, &linker);
   if (code == CU_OK) code = link_ptx(linker, name.text, ptx, size, out);

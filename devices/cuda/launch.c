@@ -30,10 +30,10 @@ kiln_status command_queue(const gpu_launch *launch, const plan_step *command, cu
     memcpy(&dot, (const char *)code->plan.constants + command->size, sizeof dot);
     return blas_multiply(code->gpu, &dot, buffers, stream, err);
   }
-  cu_result outcome =
-      command->kind == STEP_KERNEL
-          ? queue_kernel(launch, command, stream)
-          : cuda.copy_within(address_of(buffers[0]), address_of(buffers[1]), command->size, stream);
+  cu_result outcome = command->kind == STEP_KERNEL
+                          ? queue_kernel(launch, command, stream)
+                          : cuda.copy_within(cu_address_of(buffers[0]), cu_address_of(buffers[1]),
+                                             command->size, stream);
   if (outcome == CU_OK) return KILN_OK;
   char doing[160];
   snprintf(doing, sizeof doing, "launch %s of @%.80s", command_name(code, command).text,

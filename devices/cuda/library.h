@@ -40,9 +40,9 @@ typedef struct cuda_text {
 cuda_text cuda_describe(cu_result code);
 
 /* The host never follows these pointers. */
-static inline cu_address address_of(const void *pointer) {
+static inline cu_address cu_address_of(const void *pointer) {
   return (uintptr_t)pointer;
 }
-static inline void *pointer_to(cu_address address) {
+static inline void *cu_pointer_to(cu_address address) {
   return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
 }

@@ -120,7 +120,7 @@ kiln_status gpu_allocate(gpu *g, size_t size, void **out, kiln_error *err) {
     status = meet_miss(g, size, &block, err);
   }
   pthread_mutex_unlock(&g->lock);
-  *out = status == KILN_OK ? pointer_to(block) : NULL;
+  *out = status == KILN_OK ? cu_pointer_to(block) : NULL;
   return status;
 }
 
@@ -139,10 +139,10 @@ void gpu_deallocate(gpu *g, void *block, size_t size) {
   bin *b = &s->allocator->bins[freed.number];
   pthread_mutex_lock(&g->lock);
   if (make_room(b)) {
-    b->blocks[b->count++] = address_of(block);
+    b->blocks[b->count++] = cu_address_of(block);
     s->allocator->idle_bytes += freed.size;
   } else if (session_enter(g, &s, NULL) == KILN_OK) {
-    give_back(s->allocator, address_of(block), s->stream);
+    give_back(s->allocator, cu_address_of(block), s->stream);
     session_leave();
   }
   pthread_mutex_unlock(&g->lock);
@@ -153,9 +153,9 @@ void gpu_deallocate(gpu *g, void *block, size_t size) {
 static bool holds(const gpu *g, const void *block) {
   unsigned kind;
   int ordinal;
-  return cuda.pointer_attribute(&kind, CU_POINTER_MEMORY, address_of(block)) == CU_OK &&
+  return cuda.pointer_attribute(&kind, CU_POINTER_MEMORY, cu_address_of(block)) == CU_OK &&
          kind == CU_DEVICE_MEMORY &&
-         cuda.pointer_attribute(&ordinal, CU_POINTER_ORDINAL, address_of(block)) == CU_OK &&
+         cuda.pointer_attribute(&ordinal, CU_POINTER_ORDINAL, cu_address_of(block)) == CU_OK &&
          ordinal == g->device.info.ordinal;
 }
 

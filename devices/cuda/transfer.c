@@ -91,7 +91,7 @@ static kiln_status move_up(gpu *g, transfer t, kiln_error *err) {
     area->filled += (size_t)round_up((int64_t)part, CACHE_LINE);
     pthread_mutex_lock(&g->lock);
     area->last_uses[area->filling] = ticket_issue(g);
-    cu_result code = cuda.copy_in(address_of(t.to) + done, staged, part, s->stream);
+    cu_result code = cuda.copy_in(cu_address_of(t.to) + done, staged, part, s->stream);
     pthread_mutex_unlock(&g->lock);
     TRY(gpu_check(g, code, "copy from the host", err));
   }
@@ -114,7 +114,7 @@ static char *chunk_at(const session *s, size_t offset) {
 
 static cu_result fetch_part(const session *s, transfer t, size_t offset) {
   if (offset >= t.size) return CU_OK;
-  return cuda.copy_out(chunk_at(s, offset), address_of(t.from) + offset, part_at(t, offset),
+  return cuda.copy_out(chunk_at(s, offset), cu_address_of(t.from) + offset, part_at(t, offset),
                        s->reading);
 }
 
@@ -142,7 +142,7 @@ kiln_status gpu_copy(gpu *g, void *to, const void *from, size_t size, kiln_error
   session *s;
   TRY(session_lock(g, &s, err));
   ticket_issue(g);
-  cu_result code = cuda.copy_within(address_of(to), address_of(from), size, s->stream);
+  cu_result code = cuda.copy_within(cu_address_of(to), cu_address_of(from), size, s->stream);
   session_unlock(g);
   return gpu_check(g, code, "copy within its memory", err);
 }
@@ -154,7 +154,7 @@ kiln_status gpu_copy_across(gpu *g, void *to, gpu *source, const void *from, siz
   session *s;
   TRY(session_lock(g, &s, err));
   gpu_ticket copied = ticket_issue(g);
-  cu_result code = cuda.copy_between(address_of(to), s->context, address_of(from),
+  cu_result code = cuda.copy_between(cu_address_of(to), s->context, cu_address_of(from),
                                      source->session->context, size, s->stream);
   session_unlock(g);
   TRY(gpu_check(g, code, "copy from another GPU", err));
@@ -191,7 +191,7 @@ kiln_status gpu_peek(gpu *g, gpu_mailbox *box, void *host, const void *from, siz
   session *s;
   TRY(session_lock(g, &s, err));
   gpu_ticket copied = ticket_issue(g);
-  cu_result code = cuda.copy_out(&box->word, address_of(from), size, s->stream);
+  cu_result code = cuda.copy_out(&box->word, cu_address_of(from), size, s->stream);
   session_unlock(g);
   TRY(gpu_check(g, code, "copy to the host", err));
   TRY(gpu_wait(g, copied, err));

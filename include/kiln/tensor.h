@@ -66,7 +66,9 @@ KILN_API kiln_status kiln_tensor_to_dlpack(kiln_tensor *tensor,
 
 /* Makes a tensor over the producer's memory, which may have any strides. Its deleter is called when
  * the storage is released; on failure it is still the caller's. A launch packs a tensor that is not
- * row-major as it reads it, and never writes to that or to a read-only one. */
+ * row-major as it reads it, and never writes to that or to a read-only one. On a
+ * GPU the same goes for one that does not start at a multiple of 16 bytes; the producer's work must
+ * be done, or be on CUDA's legacy default stream; and a release waits for the launches so far. */
 KILN_API kiln_status kiln_tensor_from_dlpack(kiln_context *context, kiln_device_id device_id,
                                              struct DLManagedTensorVersioned *source,
                                              kiln_tensor **out, kiln_error *err);

@@ -94,12 +94,20 @@ void tensor_move_storage(kiln_tensor *to, kiln_tensor *from) {
   from->data = from->remote = from->handle = NULL;
 }
 
+void tensor_lend_storage(kiln_tensor *to, const kiln_tensor *from) {
+  to->storage = &borrowed_storage;
+  to->data = from->data;
+  to->remote = from->remote;
+  to->ticket = from->ticket;
+}
+
 static kiln_status assign_on_gpu(kiln_tensor *to, const kiln_tensor *source, kiln_error *err) {
   gpu *g = to->device->gpu, *from = source->device->gpu;
   if (source->data) return gpu_upload(g, to->remote, source->data, to->size, err);
-  if (source->remote && from == g) return gpu_copy(g, to->remote, source->remote, to->size, err);
-  if (source->remote)
-    return gpu_copy_across(g, to->remote, from, source->remote, to->size, source->ticket, err);
+  void *address = source->remote;
+  if (source->storage->is_unaligned) TRY(source->storage->locate(source, &address, err));
+  if (address && from == g) return gpu_copy(g, to->remote, address, to->size, err);
+  if (address) return gpu_copy_across(g, to->remote, from, address, to->size, source->ticket, err);
   kiln_tensor *staged;
   TRY(tensor_transfer(source, source->context->manager.entries[0].device, &staged, err));
   kiln_status status = gpu_upload(g, to->remote, staged->data, to->size, err);

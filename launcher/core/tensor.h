@@ -13,6 +13,7 @@ typedef struct storage_class {
   /* Both follow a wait. `host` gets the elements in row-major order. `locate` may be NULL. */
   kiln_status (*read)(const kiln_tensor *tensor, void *host, kiln_error *err);
   kiln_status (*locate)(const kiln_tensor *tensor, void **out, kiln_error *err);
+  bool is_unaligned; /* and otherwise ordinary: `locate` gives row-major elements on a GPU */
 } storage_class;
 
 /* From the device's allocator, and from one who outlasts all work on the tensor. */
@@ -68,6 +69,8 @@ static inline kiln_tensor *tensor_retain(kiln_tensor *tensor) {
 /* Both leave `from` without storage. `to` has none before. */
 void tensor_drop_storage(kiln_tensor *from);
 void tensor_move_storage(kiln_tensor *to, kiln_tensor *from);
+/* Leaves `from` its storage, which has an address and must outlast that of `to`. */
+void tensor_lend_storage(kiln_tensor *to, const kiln_tensor *from);
 
 /* Overwrites `to`, which has an address, with the elements of a tensor of its type, on any device.
  */

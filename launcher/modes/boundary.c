@@ -28,13 +28,11 @@ kiln_status boundary_enter(const boundary *b, kiln_error *err) {
   for (size_t i = 0; i < call->num_inputs; i++) {
     if (!is_donated(b, i)) continue;
     value_slot *slot = argument_slot(b, i);
-    slot->is_lent = call->inputs[i]->data;
-    if (slot->is_lent) {
-      slot->tensor->storage = &borrowed_storage;
-      slot->tensor->data = call->inputs[i]->data;
-    } else {
+    slot->is_lent = tensor_address(call->inputs[i]);
+    if (slot->is_lent)
+      tensor_lend_storage(slot->tensor, call->inputs[i]);
+    else
       tensor_move_storage(slot->tensor, call->inputs[i]);
-    }
   }
   return KILN_OK;
 }
@@ -49,18 +47,21 @@ kiln_tensor *boundary_output(const boundary *b, int result) {
   return output == donor_of(b, (size_t)result) ? NULL : output;
 }
 
-/* The memory that a result must be written to, or NULL if storage of its own will do. */
-static void *destination_of(const boundary *b, size_t result) {
-  const kiln_tensor *t = b->call->outputs[result] ? b->call->outputs[result] : donor_of(b, result);
-  return t && t->storage ? t->data : NULL;
+/* The tensor whose memory a result must be written to, or NULL if storage of its own will do. */
+static kiln_tensor *destination_of(const boundary *b, size_t result) {
+  kiln_tensor *t = b->call->outputs[result] ? b->call->outputs[result] : donor_of(b, result);
+  return t && t->storage && tensor_address(t) ? t : NULL;
+}
+
+static bool lies_in(const kiln_tensor *t, const kiln_tensor *destination) {
+  return destination && tensor_address(t) == tensor_address(destination);
 }
 
 /* A result in lent memory that is not its own must get out before that is overwritten. */
 static kiln_status collect(const boundary *b, size_t result, kiln_tensor **out, kiln_error *err) {
   const ir_value *value = body_of(b)->yields[result];
   const value_slot *slot = slot_for(b->slots, value);
-  void *destination = destination_of(b, result);
-  if (slot->is_lent && (!destination || slot->tensor->data != destination))
+  if (slot->is_lent && !lies_in(slot->tensor, destination_of(b, result)))
     return tensor_transfer(slot->tensor, b->home, out, err);
   kiln_tensor *t = slot->tensor;
   if (!t) TRY(slots_get_on_host(b->slots, value, &t, err));
@@ -73,9 +74,10 @@ static kiln_status collect(const boundary *b, size_t result, kiln_tensor **out, 
 static kiln_status settle(const boundary *b, size_t result, kiln_tensor **held, kiln_error *err) {
   kiln_tensor *t = *held, *output = b->call->outputs[result];
   assert(t);
-  void *destination = destination_of(b, result);
+  kiln_tensor *destination = destination_of(b, result);
   if (t != output && !destination) return tensor_make_unshared(held, b->home, err);
-  if (t != output && t->data != destination) TRY(kiln_tensor_read(t, destination, t->size, err));
+  if (t != output && !lies_in(t, destination)) TRY(tensor_assign(destination, t, err));
+  if (t != output) tensor_stamp(destination);
   *held = NULL;
   kiln_status status = output ? KILN_OK : tensor_make(t->context, b->home, t->type, held, err);
   kiln_tensor_release(t);
@@ -114,7 +116,8 @@ void boundary_consume(const boundary *b, bool succeeded) {
   for (size_t i = 0; i < b->call->num_inputs; i++) {
     int32_t fate = b->schedule->fates[i];
     kiln_tensor *input = b->call->inputs[i];
-    if (is_donated(b, i) && (!succeeded || fate < 0 || b->call->outputs[fate] != input))
+    bool is_in_place = fate >= 0 && b->call->outputs[fate] == input;
+    if (is_donated(b, i) && !(is_in_place && (succeeded || input->holders > 1)))
       tensor_drop_storage(input);
   }
 }

@@ -1,6 +1,6 @@
 /* How the caller's tensors enter a walk, and how its results leave.
  *
- * The memory of a donated input is lent to the walk if the host can reach it, since the result must
+ * The memory of a donated input is lent to the walk if it has an address, since the result must
  * end up there. Other storage is simply taken. */
 #pragma once
 

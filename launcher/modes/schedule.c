@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "launcher/core/signature.h"
+#include "launcher/gpu/path.h"
 #include "launcher/modes/modes.h"
 
 typedef struct request {
@@ -107,6 +108,8 @@ static kiln_status fill(request *r, schedule *s, kiln_error *err) {
   const cut *c = s->cut;
   bool is_whole = c->pieces.count == 1 && c->num_clusters == 1 &&
                   c->pieces.items[0]->placement == r->options->device;
+  const device *home = r->program->context->manager.entries[r->options->device].device;
+  if (home->gpu) gpu_report_host_ops(r->program);
   if (!is_whole || !can_launch_whole(r->program->context, r->options)) return make_tasks(r, s, err);
   if (!r->names_devices) ((kiln_program *)r->program)->is_one_cluster[r->options->mode] = true;
   clear(s);

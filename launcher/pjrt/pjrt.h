@@ -5,8 +5,8 @@
 #include "kiln/context.h"
 #include "launcher/pjrt/abi.h"
 
-/* Gives each CPU device its pjrt path, and adds the devices of plugins. Call it between
- * context_begin and context_finish. */
+/* Gives each CPU device, and each GPU once it is found, its pjrt path, and adds the devices of
+ * plugins. Call it between context_begin and context_finish. */
 kiln_status pjrt_open(kiln_context *context, kiln_error *err);
 
 /* The table of kiln's own client. */

@@ -84,8 +84,8 @@ static kiln_status convert_result(const passage *p, size_t value, kiln_tensor *g
   TRY(tensor_over_physical(physical, b->outer->values[value].type, &b->layouts[value], &logical,
                            err));
   kiln_status status = KILN_OK;
-  if (given && given->data)
-    status = kiln_tensor_read(logical, given->data, given->size, err);
+  if (given && tensor_address(given))
+    status = tensor_assign(given, logical, err);
   else if (b->is_hidden && logical != physical)
     status = kiln_tensor_copy(logical, logical->device->info.id, result, err);
   else

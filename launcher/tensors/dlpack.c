@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/strides.h"
 #include "base/types.h"
+#include "devices/cuda/gpu.h"
 #include "kiln/shapes.h"
 #include "launcher/core/arguments.h"
 #include "launcher/core/tensor.h"
@@ -61,6 +62,7 @@ static char *first_element(const DLTensor *source) {
 
 static void call_deleter(kiln_tensor *tensor) {
   DLManagedTensorVersioned *source = tensor->handle;
+  tensor_outwait_launches(tensor);
   if (source->deleter) source->deleter(source);
 }
 
@@ -70,10 +72,34 @@ static void find_byte_strides(const DLTensor *source, kiln_dtype dtype, int64_t 
     out[d] = (int64_t)((uint64_t)source->strides[d] * kiln_dtype_size(dtype));
 }
 
+/* Fetches the whole span of memory that the elements lie in, and picks them out on the host. */
+static kiln_status read_from_gpu(const kiln_tensor *tensor, const int64_t *strides, void *host,
+                                 kiln_error *err) {
+  int64_t before = 0, span = (int64_t)kiln_dtype_size(tensor->type.dtype);
+  for (int d = 0; d < tensor->type.rank; d++) {
+    int64_t reach = tensor->dims[d] > 1 ? strides[d] * (tensor->dims[d] - 1) : 0;
+    before -= min64(reach, 0);
+    span += llabs(reach);
+  }
+  char *copy = malloc((size_t)span);
+  if (!copy) return FAIL_NO_MEMORY(err);
+  kiln_status status =
+      gpu_download(tensor->device->gpu, copy, first_element(source_of(tensor)) - before,
+                   (size_t)span, tensor->ticket, err);
+  if (status == KILN_OK) strides_copy(tensor->type, host, NULL, copy + before, strides);
+  free(copy);
+  return status;
+}
+
+static kiln_status read_unaligned(const kiln_tensor *tensor, void *host, kiln_error *err) {
+  return gpu_download(tensor->device->gpu, host, first_element(source_of(tensor)), tensor->size,
+                      tensor->ticket, err);
+}
+
 static kiln_status read_strided(const kiln_tensor *tensor, void *host, kiln_error *err) {
-  (void)err;
   int64_t strides[KILN_MAX_RANK];
   find_byte_strides(source_of(tensor), tensor->type.dtype, strides);
+  if (tensor->device->gpu) return read_from_gpu(tensor, strides, host, err);
   strides_copy(tensor->type, host, NULL, first_element(source_of(tensor)), strides);
   return KILN_OK;
 }
@@ -89,6 +115,12 @@ static const storage_class read_only_import = {.release = call_deleter, .is_read
 static const storage_class strided_import = {
     .release = call_deleter, .is_read_only = true, .read = read_strided, .locate = locate_strided};
 
+static const storage_class unaligned_import = {.release = call_deleter,
+                                               .is_read_only = true,
+                                               .read = read_unaligned,
+                                               .locate = locate_strided,
+                                               .is_unaligned = true};
+
 static bool is_row_major(const DLTensor *source, kiln_type type) {
   if (!source->strides || !type_elements(type)) return true;
   int64_t strides[KILN_MAX_RANK];
@@ -103,14 +135,18 @@ static kiln_status check_source(const DLManagedTensorVersioned *source, const de
                 source->version.major, source->version.minor);
   const DLTensor *t = &source->dl_tensor;
   bool is_on_host = t->device.device_type == kDLCPU || t->device.device_type == kDLCUDAHost;
-  if (!is_on_host || !d->driver)
+  if (d->gpu ? t->device.device_type != kDLCUDA : !is_on_host || !d->driver)
     return FAIL(err, KILN_UNSUPPORTED, "%s cannot take memory of DLPack's device type %d",
                 d->info.name, (int)t->device.device_type);
+  if (d->gpu && t->device.device_id != d->info.ordinal)
+    return FAIL(err, KILN_INVALID_ARGUMENT, "%s cannot take memory of GPU %d", d->info.name,
+                (int)t->device.device_id);
   *type = (kiln_type){.rank = t->ndim, .dims = t->shape};
   TRY(from_dlpack_type(source, &type->dtype, err));
   TRY(type_check(*type, err));
-  if (type_elements(*type)) REQUIRE(source->dl_tensor.data);
-  return KILN_OK;
+  if (!type_elements(*type)) return KILN_OK;
+  REQUIRE(source->dl_tensor.data);
+  return d->gpu ? gpu_accept(d->gpu, first_element(t), err) : KILN_OK;
 }
 
 kiln_status kiln_tensor_from_dlpack(kiln_context *context, kiln_device_id device_id,
@@ -127,10 +163,15 @@ kiln_status kiln_tensor_from_dlpack(kiln_context *context, kiln_device_id device
   TRY(tensor_make(context, entry->device, type, out, err));
   kiln_tensor *tensor = *out;
   tensor->handle = source;
+  gpu *g = entry->device->gpu;
+  if (g) tensor->ticket = gpu_now(g);
+  void *elements = tensor->size ? first_element(&source->dl_tensor) : (void *)tensor->dims;
   tensor->storage = &strided_import;
   if (!is_row_major(&source->dl_tensor, type)) return KILN_OK;
+  tensor->storage = &unaligned_import;
+  if (g && tensor->size && (uintptr_t)elements % PLAN_GPU_ALIGNMENT) return KILN_OK;
   tensor->storage = source->flags & DL_READ_ONLY ? &read_only_import : &writable_import;
-  tensor->data = tensor->size ? first_element(&source->dl_tensor) : (void *)tensor->dims;
+  *(g ? &tensor->remote : &tensor->data) = elements;
   return KILN_OK;
 }
 
@@ -158,11 +199,12 @@ static void find_strides(const kiln_tensor *tensor, int64_t *strides) {
     strides[layout.order[i]] = stride;
 }
 
-static kiln_status find_device(const kiln_device_info *info, DLDevice *out, kiln_error *err) {
-  *out = (DLDevice){kDLCPU, 0};
-  if (!strcmp(info->type, "CPU")) return KILN_OK;
-  return FAIL(err, KILN_UNSUPPORTED, "only a CPU's tensors can be shared, and this one is on %s",
-              info->name);
+static kiln_status find_device(const device *d, DLDevice *out, kiln_error *err) {
+  *out = d->gpu ? (DLDevice){kDLCUDA, d->info.ordinal} : (DLDevice){kDLCPU, 0};
+  if (device_is_driven(d)) return KILN_OK;
+  return FAIL(err, KILN_UNSUPPORTED,
+              "only a CPU's or an NVIDIA GPU's tensors can be shared, and this one is on %s",
+              d->info.name);
 }
 
 kiln_status kiln_tensor_to_dlpack(kiln_tensor *tensor, DLManagedTensorVersioned **out,
@@ -172,7 +214,7 @@ kiln_status kiln_tensor_to_dlpack(kiln_tensor *tensor, DLManagedTensorVersioned 
   REQUIRE(tensor);
   kiln_type type = tensor->type;
   DLTensor view = {.ndim = type.rank, .dtype = to_dlpack_type(type.dtype), .shape = tensor->dims};
-  TRY(find_device(&tensor->device->info, &view.device, err));
+  TRY(find_device(tensor->device, &view.device, err));
   TRY(kiln_tensor_device_pointer(tensor, &view.data, err));
   shared_tensor *shared = malloc(sizeof *shared + (size_t)type.rank * sizeof *shared->strides);
   if (!shared) return FAIL_NO_MEMORY(err);

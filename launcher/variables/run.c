@@ -192,7 +192,7 @@ static bool can_be_output(const bound_run *r, const kiln_tensor *t, bool interpr
   const parallel_device *p = parallel_device_of(t->context, t->device->info.id);
   for (int i = 0; p && i < p->size; i++)
     if (!can_be_output(r, packed_parts(t)[i], interprets)) return false;
-  if (t->data || !t->device->driver) return true;
+  if (tensor_address(t) || !device_is_driven(t->device)) return true;
   return !interprets && has_layouts(r->bound, context_entry_of(t->context, t->device));
 }
 
@@ -205,7 +205,7 @@ static kiln_status lend_variable(bound_run *r, variable *v, const variable_use *
     if (!v->value) return variable_refuse_empty(r->bound->store, v->key, err);
     TRY(variable_check_type(v, p->values[use->argument].type, err));
   }
-  if (is_in_place && use_is_update(use) && !v->value->data) {
+  if (is_in_place && use_is_update(use) && !tensor_address(v->value)) {
     kiln_tensor *plain;
     TRY(tensor_transfer(v->value, v->value->device, &plain, err));
     kiln_tensor_release(variable_exchange(v, plain));

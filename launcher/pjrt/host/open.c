@@ -22,11 +22,21 @@ static bool is_for_cpu(const plugin *p) {
   return !strcmp(p->type, "CPU");
 }
 
+static bool is_for_gpu(const plugin *p) {
+  return !strcmp(p->type, "GPU");
+}
+
+/* If so, the plugin is a second path to kiln's own devices. If not, it brings its own. */
+static bool drives_devices_of(const plugin *p, const kiln_context *context) {
+  return is_for_cpu(p) || (is_for_gpu(p) && context->manager.num_gpus);
+}
+
 /* The client */
 
 static kiln_status create_with(plugin *p, kiln_context *context, const PJRT_NamedValue *option,
                                kiln_error *err) {
-  hosted_client host = {OWN_EXTENSION_BASE(hosted_client), context};
+  hosted_client host = {OWN_EXTENSION_BASE(hosted_client), context,
+                        drives_devices_of(p, context) && is_for_gpu(p)};
   PJRT_Client_Create_Args *args =
       ARGS(Client_Create, .extension_start = plugin_extension(p, &host.base),
            .create_options = option, .num_options = option != NULL);
@@ -46,7 +56,7 @@ static kiln_status create_client(plugin *p, kiln_context *context, kiln_error *e
   const PJRT_NamedValue *gpu = OPTION("preallocate", .type = PJRT_NamedValue_kBool);
   const PJRT_NamedValue *option = NULL;
   if (is_for_cpu(p) && cpus > 1) option = cpu;
-  if (!strcmp(p->type, "GPU")) option = gpu;
+  if (is_for_gpu(p)) option = gpu;
   if (option && !p->is_own && create_with(p, context, option, NULL) == KILN_OK) return KILN_OK;
   return create_with(p, context, NULL, err);
 }
@@ -58,10 +68,10 @@ static void mix(digest *identity, const void *data, size_t size) {
 }
 
 /* Another compiler heeds neither --target nor kiln's other flags. */
-static kiln_status mix_surroundings(digest *identity, kiln_error *err) {
+static kiln_status mix_surroundings(const plugin *p, digest *identity, kiln_error *err) {
   target host;
   TRY(target_resolve("host", &host, err));
-  mix(identity, &host, sizeof host);
+  if (!is_for_gpu(p)) mix(identity, &host, sizeof host);
   const char *xla_flags = getenv("XLA_FLAGS");
   if (xla_flags) mix(identity, xla_flags, strlen(xla_flags));
   return KILN_OK;
@@ -77,7 +87,7 @@ static kiln_status mix_client(plugin *p, digest *identity, kiln_error *err) {
   mix(identity, name->platform_name, name->platform_name_size);
   mix(identity, version->platform_version, version->platform_version_size);
   mix(identity, &p->api->pjrt_api_version.minor_version, sizeof(int));
-  return p->is_own ? KILN_OK : mix_surroundings(identity, err);
+  return p->is_own ? KILN_OK : mix_surroundings(p, identity, err);
 }
 
 /* Devices */
@@ -98,7 +108,7 @@ static kiln_status describe_device(plugin_device *d, digest identity, kiln_error
   d->id = id->id;
   snprintf(d->description, sizeof d->description, "%.*s, through PJRT", (int)kind->device_kind_size,
            kind->device_kind);
-  mix(&identity, kind->device_kind, kind->device_kind_size);
+  if (!p->is_own) mix(&identity, kind->device_kind, kind->device_kind_size);
   d->path.identity = identity;
   return KILN_OK;
 }
@@ -112,6 +122,19 @@ static kiln_status add_device(kiln_context *context, plugin_device *d, size_t or
   device_entry entry = {.device = &d->device, .upload = upload_by_plugin, .pjrt = &d->path};
   kiln_device_id id;
   return manager_add(&context->manager, name, &entry, &id, err);
+}
+
+/* Both know a GPU by CUDA's ordinal. */
+static kiln_status join_gpu(kiln_context *context, plugin_device *d, kiln_error *err) {
+  PJRT_Device_LocalHardwareId_Args *args = ARGS(Device_LocalHardwareId, .device = d->handle);
+  TRY(CALL_PLUGIN(d->plugin, Device_LocalHardwareId, args, err));
+  const device_manager *m = &context->manager;
+  int ordinal = args->local_hardware_id;
+  if (ordinal < 0 || ordinal >= m->num_gpus)
+    return FAIL(err, KILN_EXTERNAL, "it has a GPU numbered %d, but the driver has only %d", ordinal,
+                m->num_gpus);
+  m->entries[m->first_gpu + ordinal].pjrt = &d->path;
+  return KILN_OK;
 }
 
 /* CPUs are kiln's own devices, whose memory any of the client's can reach. So if it has too few,
@@ -132,6 +155,8 @@ static kiln_status open_devices(plugin *p, kiln_context *context, digest identit
     TRY(describe_device(d, identity, err));
     if (is_for_cpu(p))
       context->manager.entries[i].pjrt = &d->path;
+    else if (drives_devices_of(p, context))
+      TRY(join_gpu(context, d, err));
     else
       TRY(add_device(context, d, i, err));
   }
@@ -173,7 +198,16 @@ static kiln_status open_item(kiln_context *context, char *item, kiln_error *err)
   item[length] = '\0';
   if (has_plugin(context, item))
     return FAIL(err, KILN_INVALID_ARGUMENT, "%s already has a plugin", item);
+  if (!strcmp(item, "GPU")) manager_find_gpus(&context->manager);
   return open_plugin(context, item, item + length + 1, err);
+}
+
+/* A GPU for which this fails has only its direct path. */
+static void serve_gpus(context_part *part, kiln_context *context) {
+  (void)part;
+  kiln_error failure;
+  if (!has_plugin(context, "GPU") && open_plugin(context, "GPU", NULL, &failure) != KILN_OK)
+    REPORT(context->events, KILN_EVENT_WARNING, .message = failure.message);
 }
 
 kiln_status pjrt_open(kiln_context *context, kiln_error *err) {
@@ -189,5 +223,9 @@ kiln_status pjrt_open(kiln_context *context, kiln_error *err) {
     error_prefix(err, "--pjrt-plugin %.*s", length < 400 ? (int)length : 400, list);
     return status;
   }
-  return has_plugin(context, "CPU") ? KILN_OK : open_plugin(context, "CPU", NULL, err);
+  if (!has_plugin(context, "CPU")) TRY(open_plugin(context, "CPU", NULL, err));
+  plugin *cpus = (plugin *)plugin_device_of(context->manager.entries[0].pjrt)->plugin;
+  cpus->part.meet_gpus = serve_gpus;
+  if (context->manager.num_gpus) serve_gpus(&cpus->part, context);
+  return KILN_OK;
 }

@@ -74,18 +74,54 @@ static kiln_status find_address(const plugin *p, PJRT_Buffer *buffer, void **out
   return KILN_OK;
 }
 
-/* Results have the default layout, which on a CPU is row-major; but narrow types are packed. */
-static bool is_plain_array(const plugin *p, PJRT_Buffer *buffer, kiln_type type) {
+/* Plugins pack narrow types, and an empty array has no memory. */
+static bool can_share(kiln_type type) {
+  return (dtype_bits(type.dtype) >= 8 || type.dtype == KILN_BOOL) && type_bytes(type);
+}
+
+static void ignore_return(void *address, void *state) {
+  (void)address, (void)state;
+}
+
+static kiln_status send_through_host(const plugin_device *d, const kiln_tensor *tensor,
+                                     sent_buffer *out, kiln_error *err) {
+  kiln_tensor *copy;
+  TRY(tensor_transfer(tensor, tensor->context->manager.entries[0].device, &copy, err));
+  kiln_status status = buffer_send(d, copy->type, copy->data,
+                                   PJRT_HostBufferSemantics_kImmutableOnlyDuringCall, out, err);
+  kiln_tensor_release(copy);
+  return status;
+}
+
+kiln_status buffer_view(const plugin_device *d, const kiln_tensor *tensor, sent_buffer *out,
+                        kiln_error *err) {
+  kiln_type type = tensor->type;
+  if (!can_share(type)) return send_through_host(d, tensor, out, err);
+  TRY(plugin_check_type(d->plugin, type, err));
+  TRY(kiln_tensor_wait(tensor, err)); /* the plugin's streams know nothing of kiln's */
+  PJRT_Client_CreateViewOfDeviceBuffer_Args *args =
+      ARGS(Client_CreateViewOfDeviceBuffer, .client = d->plugin->client,
+           .device_buffer_ptr = tensor->remote, .dims = type.dims, .num_dims = (size_t)type.rank,
+           .element_type = buffer_type_of(type.dtype), .device = d->handle,
+           .on_delete_callback = ignore_return, .memory = d->memory);
+  TRY(CALL_PLUGIN(d->plugin, Client_CreateViewOfDeviceBuffer, args, err));
+  *out = (sent_buffer){args->buffer, NULL};
+  return KILN_OK;
+}
+
+/* Results have the default layout, which on a CPU or a GPU is row-major. */
+static bool is_plain_array(const plugin *p, PJRT_Buffer *buffer, const kiln_tensor *like) {
+  kiln_type type = like->type;
   PJRT_Buffer_IsOnCpu_Args *place = ARGS(Buffer_IsOnCpu, .buffer = buffer);
   PJRT_Buffer_OnDeviceSizeInBytes_Args *size = ARGS(Buffer_OnDeviceSizeInBytes, .buffer = buffer);
-  return (dtype_bits(type.dtype) >= 8 || type.dtype == KILN_BOOL) && type_bytes(type) &&
-         CALL_PLUGIN(p, Buffer_IsOnCpu, place, NULL) == KILN_OK && place->is_on_cpu &&
+  return can_share(type) && CALL_PLUGIN(p, Buffer_IsOnCpu, place, NULL) == KILN_OK &&
+         place->is_on_cpu == !like->device->gpu &&
          CALL_PLUGIN(p, Buffer_OnDeviceSizeInBytes, size, NULL) == KILN_OK &&
          size->on_device_size_in_bytes == type_bytes(type);
 }
 
-void *buffer_expose(const plugin *p, PJRT_Buffer *buffer, kiln_type type) {
-  if (!is_plain_array(p, buffer, type) ||
+void *buffer_expose(const plugin *p, PJRT_Buffer *buffer, const kiln_tensor *like) {
+  if (!is_plain_array(p, buffer, like) ||
       CALL_PLUGIN(p, Buffer_IncreaseExternalReferenceCount,
                   ARGS(Buffer_IncreaseExternalReferenceCount, .buffer = buffer), NULL) != KILN_OK)
     return NULL;
@@ -110,6 +146,7 @@ static void release_opaque(kiln_tensor *tensor) {
 }
 
 static void release_exposed(kiln_tensor *tensor) {
+  tensor_outwait_launches(tensor);
   buffer_conceal(plugin_of(tensor), tensor->handle);
   release_opaque(tensor);
 }
@@ -139,7 +176,7 @@ void tensor_take_buffer(kiln_tensor *tensor, PJRT_Buffer *buffer, void *data) {
   tensor_drop_storage(tensor);
   tensor->storage = data ? &exposed_storage : &opaque_storage;
   tensor->handle = buffer;
-  tensor->data = data;
+  *(tensor->device->gpu ? &tensor->remote : &tensor->data) = data;
 }
 
 PJRT_Buffer *tensor_buffer(const kiln_tensor *tensor) {

@@ -1,10 +1,13 @@
 #include "tests/launcher/pjrt/spying.h"
 
+#include <stdlib.h>
+
 #include <stdio.h>
 
 #include "launcher/pjrt/pjrt.h"
 
 int set_up_spy(void **state) {
+  setenv("CUDA_VISIBLE_DEVICES", "", 1); /* so that the only GPUs are the spy's */
   memset(&spy, 0, sizeof spy);
   spy.inner = own_api();
   spy.is_foreign = true;
