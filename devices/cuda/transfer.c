@@ -126,6 +126,7 @@ static kiln_status move_down(gpu *g, transfer t, kiln_error *err) {
     if (code == CU_OK) code = fetch_part(s, t, done + CHUNK_BYTES);
     if (code == CU_OK) memcpy(t.to + done, chunk_at(s, done), part_at(t, done));
   }
+  if (code != CU_OK) cuda.stream_finish(s->reading); /* nothing may outlast the caller's hold */
   return gpu_check(g, code, "copy to the host", err);
 }
 

@@ -61,7 +61,7 @@ typedef struct kiln_executable_info {
   kiln_device_id device;
   const char *mode;  /* as kiln_mode_name gives it */
   const char *path;  /* "direct" or "pjrt" */
-  const char *cache; /* "compiled", "memory", "disk", or "none" if the cache is off */
+  const char *cache; /* "compiled", "memory", "disk", "shared", or "none" if the cache is off */
   size_t clusters;
   size_t kernels;         /* the distinct ones of each cluster, summed; 0 if a plugin compiled */
   size_t temporary_bytes; /* planned for each launch in flight */

@@ -63,8 +63,9 @@ KILN_API void kiln_bound_program_release(kiln_bound_program *bound);
 /* kiln_run and kiln_interpret, but they always wait for the device. `call` has the other arguments
  * and results, in order, and may be NULL if there are none.
  *
- * A run updates all its variables, or on any failure none. It locks them meanwhile, so its host
- * functions cannot change them, and read the values from before the run. */
+ * A run updates all its variables, or on any failure none; but if a GPU itself fails, those that it
+ * was updating in place may be lost. It locks them meanwhile, so its host functions cannot change
+ * them, and read the values from before the run. */
 KILN_API kiln_status kiln_bound_program_run(kiln_bound_program *bound, const kiln_call *call,
                                             kiln_error *err);
 KILN_API kiln_status kiln_bound_program_interpret(kiln_bound_program *bound, const kiln_call *call,

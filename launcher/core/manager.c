@@ -61,28 +61,51 @@ static bool names_gpu(const char *name) {
 
 kiln_status manager_add(device_manager *m, const char *name, const device_entry *entry,
                         kiln_device_id *out, kiln_error *err) {
-  if (names_gpu(name)) manager_find_gpus(m); /* which have the first claim to such names */
+  bool gpus_come_first = names_gpu(name) || m->owes_ids;
+  if (gpus_come_first) manager_find_gpus(m);
   pthread_mutex_lock(&m->lock);
-  kiln_status status = add_locked(m, name, entry, out, err);
+  bool must_wait = m->owes_ids || (gpus_come_first && !m->has_sought_gpus);
+  kiln_status status = must_wait ? FAIL_NO_MEMORY(err) : add_locked(m, name, entry, out, err);
   pthread_mutex_unlock(&m->lock);
   return status;
 }
 
+typedef struct short_name {
+  char text[32];
+} short_name;
+
+static short_name numbered(const char *type, int ordinal) {
+  short_name name;
+  snprintf(name.text, sizeof name.text, "%s:%d", type, ordinal);
+  return name;
+}
+
 static kiln_status add_numbered(device_manager *m, const char *type, int ordinal,
                                 const device_entry *entry, kiln_error *err) {
-  char name[32];
-  snprintf(name, sizeof name, "%s:%d", type, ordinal);
   entry->device->info.target = entry->target->name;
   kiln_device_id id;
-  return add_locked(m, name, entry, &id, err);
+  return add_locked(m, numbered(type, ordinal).text, entry, &id, err);
+}
+
+/* Once the names have their ids, nothing can fail. */
+static kiln_status add_all_locked(device_manager *m, const char *type, const device_entry *entries,
+                                  int count, kiln_error *err) {
+  if (count > m->capacity - m->count)
+    return FAIL(err, KILN_NOT_FOUND, "the context has no room for %d more devices", count);
+  for (int i = 0; i < count; i++) {
+    kiln_device_id id;
+    TRY(ids_intern(m->ids, numbered(type, i).text, &id, err));
+    m->owes_ids = true;
+  }
+  for (int i = 0; i < count; i++) TRY(add_numbered(m, type, i, &entries[i], err));
+  m->owes_ids = false;
+  return KILN_OK;
 }
 
 kiln_status manager_add_all(device_manager *m, const char *type, const device_entry *entries,
                             int count, kiln_error *err) {
-  kiln_status status = KILN_OK;
   pthread_mutex_lock(&m->lock);
-  for (int i = 0; i < count && status == KILN_OK; i++)
-    status = add_numbered(m, type, i, &entries[i], err);
+  kiln_status status = add_all_locked(m, type, entries, count, err);
   pthread_mutex_unlock(&m->lock);
   return status;
 }
@@ -143,9 +166,10 @@ const kiln_device_info *kiln_device_at(const kiln_context *context, kiln_device_
 
 static kiln_status refuse_name(const device_manager *m, const char *name, bool is_gpu,
                                kiln_error *err) {
+  if (is_gpu && m->finder && !m->has_sought_gpus) return FAIL_NO_MEMORY(err);
   const char *first = m->entries[0].device->info.name;
   const kiln_device_info *last = &m->entries[m->count - 1].device->info;
-  bool has_reason = is_gpu && m->finder && m->has_sought_gpus && !m->num_gpus;
+  bool has_reason = is_gpu && m->finder && !m->num_gpus;
   const char *lead = has_reason ? ". There is no GPU, because " : "";
   const char *reason = has_reason ? m->finder->absence.message : "";
   if (!last->id)

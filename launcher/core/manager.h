@@ -43,6 +43,7 @@ typedef struct device_manager {
   atomic_bool has_sought_gpus;
   kiln_device_id first_gpu; /* of those that kiln drives, whose ids follow each other */
   int num_gpus;
+  atomic_bool owes_ids; /* memory ran out when only some GPUs had theirs */
 } device_manager;
 
 typedef struct gpu_finder {
@@ -64,7 +65,8 @@ void manager_close(device_manager *m);
 kiln_status manager_add(device_manager *m, const char *name, const device_entry *entry,
                         kiln_device_id *out, kiln_error *err);
 
-/* The same for TYPE:0, TYPE:1 and so on, whose ids follow each other. */
+/* The same for TYPE:0, TYPE:1 and so on, whose ids follow each other. It adds all or none; if
+ * memory runs out, nothing else can be added until it is called again. */
 kiln_status manager_add_all(device_manager *m, const char *type, const device_entry *entries,
                             int count, kiln_error *err);
 

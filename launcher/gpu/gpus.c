@@ -83,17 +83,16 @@ static void tell(context_part *part, kiln_context *context) {
   if (part->meet_gpus) part->meet_gpus(part, context);
 }
 
-/* If the manager takes only some, those stay. */
 static kiln_status search(gpus *all, kiln_error *err) {
   kiln_context *context = all->context;
   device_manager *m = &context->manager;
   kiln_status status = open_all(all, err);
   if (status == KILN_OK) status = manager_add_all(m, "GPU", all->entries, all->count, err);
-  for (int i = 0; i < all->count; i++) m->num_gpus += all->entries[i].device->info.name != NULL;
-  if (!m->num_gpus) {
+  if (status != KILN_OK) {
     forget(all);
     return status;
   }
+  m->num_gpus = all->count;
   m->first_gpu = all->entries[0].device->info.id;
   if (context->cache) cache_set_ordinals(context->cache, m->first_gpu + m->num_gpus);
   tell(context->parts, context);

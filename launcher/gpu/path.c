@@ -149,7 +149,7 @@ void gpu_report_host_ops(const kiln_program *program) {
   bytes text = {0};
   bytes_printf(&text, "@%.100s has ops with no GPU form, which run on the CPU:", program->name);
   for (size_t i = 0; i < count; i++) {
-    if (jit_has_gpu_form(ops[i]) || found++ >= MOST_NAMED) continue;
+    if (jit_has_gpu_form(ops[i]) || !ops[i]->num_results || found++ >= MOST_NAMED) continue;
     bytes_printf(&text, "%s %s", found > 1 ? "," : "", op_name(ops[i]->code));
     if (ops[i]->code == OP_CUSTOM_CALL) bytes_printf(&text, " @%.100s", ops[i]->custom_call.target);
     bytes_printf(&text, " on line %u", ops[i]->location.line);

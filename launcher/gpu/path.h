@@ -9,5 +9,6 @@ extern const launch_path gpu_path;
 kiln_status gpu_execute(const struct executable *loaded, const kiln_program *program,
                         const invocation *call, kiln_error *err);
 
-/* Warns of the program's ops that have no GPU form, if it has any. */
+/* Warns of the program's ops that have no GPU form, if it has any. One with no results, such as a
+ * print, computes nothing and is left out. */
 void gpu_report_host_ops(const kiln_program *program);

@@ -241,6 +241,11 @@ static kiln_status launch_and_check(bound_run *r, bool interprets, kiln_error *e
 }
 
 static void settle_variable(variable *v, kiln_tensor *output, bool has_succeeded) {
+  /* Only a GPU can fail half-way through an update in place, and the value is then lost. */
+  if (output && output == v->value && !output->storage) {
+    kiln_tensor_release(variable_exchange(v, NULL));
+    return;
+  }
   if (!output || output == v->value) return;
   if (output != v->spare) kiln_tensor_release(v->spare);
   /* What a failed launch wrote to may go on reporting that failure. */

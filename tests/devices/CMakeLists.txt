@@ -1,3 +1,13 @@
 foreach(name cpu ids name set topology)
   kiln_test(${name} USES kiln_devices test_allocations)
 endforeach()
+
+find_path(KILN_CUDA_HEADERS cudaTypedefs.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
+find_library(KILN_CUDA_STUB cuda HINTS ${KILN_CUDA_HEADERS}/../lib64/stubs)
+if(KILN_CUDA_HEADERS AND KILN_CUDA_STUB AND EXISTS ${KILN_CUDA_HEADERS}/cublas_v2.h)
+  kiln_test(abi USES kiln_base ${CMAKE_DL_LIBS})
+  target_include_directories(devices_abi SYSTEM PRIVATE ${KILN_CUDA_HEADERS})
+  target_compile_definitions(devices_abi PRIVATE CUDA_STUB="${KILN_CUDA_STUB}")
+else()
+  message(STATUS "No CUDA toolkit was found, so kiln's declarations of its ABI are not tested")
+endif()

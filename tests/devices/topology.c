@@ -77,6 +77,19 @@ static int remove_one(const char *path, const struct stat *status, int kind, str
   return remove(path);
 }
 
+TEST(a_pci_device_has_the_cpus_that_linux_gives_it) {
+  char root[] = P_tmpdir "/kiln-PCI-XXXXXX", list[32];
+  assert_non_null(mkdtemp(root));
+  write_file(root, "0000:3b:00.0/local_cpus", "0000000f,000000f0\n");
+  cpu_set_t cpus;
+  assert_ok(topology_near(root, "0000:3B:00.0", &cpus, list, sizeof list, &err));
+  assert_string_equal(list, "4-7,32-35");
+  assert_true(CPU_COUNT(&cpus) == 8 && CPU_ISSET(35, &cpus));
+  assert_ok(topology_near(root, "0000:3C:00.0", &cpus, list, sizeof list, &err));
+  assert_true(!CPU_COUNT(&cpus) && !*list);
+  nftw(root, remove_one, 8, FTW_DEPTH | FTW_PHYS);
+}
+
 /* `files` is names and contents in turn, up to a NULL. */
 static cgroup_limits limits_with(const char *membership, const char *const *files) {
   char root[] = P_tmpdir "/kiln-cgroup-XXXXXX", path[200];
@@ -137,6 +150,7 @@ int main(void) {
       cmocka_unit_test(the_quota_is_shared_out),
       cmocka_unit_test(devices_may_outnumber_cpus),
       cmocka_unit_test(the_affinity_mask_is_respected_and_left_alone),
+      cmocka_unit_test(a_pci_device_has_the_cpus_that_linux_gives_it),
       cmocka_unit_test(cgroup_v2_takes_the_tightest_ancestor),
       cmocka_unit_test(cgroup_v1_is_found_at_the_root_of_a_container),
       cmocka_unit_test(absent_or_odd_cgroups_set_no_limit),

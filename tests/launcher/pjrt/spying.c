@@ -1,8 +1,7 @@
 #include "tests/launcher/pjrt/spying.h"
 
-#include <stdlib.h>
-
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "launcher/pjrt/pjrt.h"
 
