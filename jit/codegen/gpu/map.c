@@ -110,10 +110,12 @@ static void emit_units(void *state, const expr *units, int count) {
   store_plain_outputs(g, copies, count * m->lanes, m->lanes);
 }
 
-/* Where they do not, a warp's stores are only contiguous if each thread takes single points. */
-static bool stores_vectors(const mapper *m) {
+/* Stores to global memory that cannot be vectors are contiguous only if threads take single points.
+ */
+static bool suits_lanes(const mapper *m) {
   gpu_emitter *g = m->gpu;
   const output *o = &g->em.stage->outputs[0];
+  if (home_of(g, o->buffer)->part) return true;
   expr unit = index_variable(g->em.exprs, g->variables, g->share / m->lanes), indices[MAX_LANES];
   for (int lane = 0; lane < m->lanes; lane++) {
     rewriter copy = point_in_unit(m, unit, lane);
@@ -125,7 +127,7 @@ static bool stores_vectors(const mapper *m) {
 static void emit_whole_share(mapper m) {
   gpu_emitter *g = m.gpu;
   m.lanes = map_lanes(g->em.stage, g->share, g->threads);
-  if (m.lanes > 1 && !stores_vectors(&m)) m.lanes = 1;
+  if (m.lanes > 1 && !suits_lanes(&m)) m.lanes = 1;
   int unroll = g->threads == 1 ? (int)g->share : is_plain(g) ? unrolling(g->em.stage, m.lanes) : 1;
   emit_sweep(g, (sweep){own_thread(g), g->threads, g->share / m.lanes, unroll}, emit_units, &m);
 }

@@ -10,7 +10,8 @@
 typedef struct home {
   const buffer *buffer;
   LLVMValueRef pointer; /* to element origin + group * part */
-  int64_t origin, part;
+  int64_t origin;
+  int64_t part; /* the elements of a block, if they are in shared memory */
   bool in_registers, is_written;
   bool read_since_barrier, written_since_barrier;
 } home;
