@@ -36,6 +36,7 @@ static bool has_name(const void *entry, const void *name) {
 }
 
 static const registration *find_registration(const struct host_functions *all, const char *name) {
+  if (!all->registered.slots) return NULL; /* as in most contexts, which saves the hash */
   return shared_table_find(&all->registered, hash_name(name), has_name, name);
 }
 
@@ -86,7 +87,10 @@ static handler handler_of(const extern_server *server, const ir_op *op) {
   const struct host_functions *all =
       (const void *)((const char *)server - offsetof(struct host_functions, server));
   const registration *r = find_registration(all, op->custom_call.target);
-  return r ? r->handler : (handler){lapack_function_for(op->custom_call.target), NULL};
+  if (r) return r->handler;
+  handler own;
+  own.function = lapack_function_for(op->custom_call.target, &own.state);
+  return own;
 }
 
 static bool has_function(const extern_server *server, const ir_op *op) {

@@ -26,39 +26,11 @@ static char letter_of(kiln_dtype t) {
   }
 }
 
-static const char *name_for(const routine *r, char letter) {
-  return letter == 's' || letter == 'd' ? r->real_name : r->complex_name;
-}
-
-typedef struct lapack_name {
-  char letter; /* 0 unless the target is "lapack_", a letter, `name` and "_ffi" */
-  char name[8];
-} lapack_name;
-
-static lapack_name name_in(const char *target) {
-  static const char prefix[] = "lapack_";
-  lapack_name found = {0};
-  if (strncmp(target, prefix, strlen(prefix)) != 0) return found;
-  target += strlen(prefix);
-  size_t length = strcspn(target, "_");
-  if (!strspn(target, "sdcz") || length > sizeof found.name || strcmp(target + length, "_ffi") != 0)
-    return found;
-  found.letter = *target;
-  memcpy(found.name, target + 1, length - 1);
-  return found;
-}
-
 /* Among versions of one call, it prefers the one that takes `arity` operands. */
-static const routine *find_routine(const char *target, size_t arity) {
-  lapack_name wanted = name_in(target);
-  const routine *found = NULL;
-  for (const routine *r = lapack_routines; r < lapack_routines + num_lapack_routines; r++) {
-    if (!r->target != (wanted.letter != 0)) continue;
-    const char *name = r->target ? r->target : name_for(r, wanted.letter);
-    bool serves = name && strcmp(name, r->target ? target : wanted.name) == 0;
-    if (serves && (!found || routine_arity(r) == arity)) found = r;
-  }
-  return found;
+static lapack_target *version_for(lapack_target *first, size_t arity) {
+  for (lapack_target *t = first; t; t = t->other)
+    if (t->form.num_operands == arity) return t;
+  return first;
 }
 
 /* Setting the problem up. */
@@ -66,6 +38,7 @@ static const routine *find_routine(const char *target, size_t arity) {
 typedef struct batch_job {
   arena arena;
   const kiln_host_call_info *call;
+  lapack_target *target;
   const routine *routine;
   bound_call bound;
   problem problem;
@@ -77,7 +50,8 @@ static kiln_status read_option(batch_job *job, int i, kiln_error *err) {
   if (!text) return FAIL(err, KILN_INVALID_PROGRAM, "it lacks the attribute %s", wanted.name);
   char *end = NULL;
   long value = strtol(text, &end, 10);
-  bool is_true = strcmp(text, "true") == 0, is_bool = is_true || strcmp(text, "false") == 0;
+  bool is_true = end == text && strcmp(text, "true") == 0;
+  bool is_bool = is_true || (end == text && strcmp(text, "false") == 0);
   bool is_valid =
       is_bool || (end != text && (!*end || *end == ' ') && value >= 0 && value <= INT_MAX);
   if (wanted.letters)
@@ -91,7 +65,7 @@ static kiln_status read_option(batch_job *job, int i, kiln_error *err) {
 static kiln_status check_call(batch_job *job, kiln_error *err) {
   const routine *r = job->routine;
   problem *p = &job->problem;
-  TRY(routine_bind(r, job->call, &job->bound, err));
+  TRY(routine_bind(&job->target->form, job->call, &job->bound, err));
   for (int i = 0; i < MAX_OPTIONS && r->options[i].name; i++) TRY(read_option(job, i, err));
   if (r->method >= ITERATIVE && min64(p->in[0].rows, p->in[0].columns) > MAX_SPECTRUM)
     return FAIL(err, KILN_UNSUPPORTED, "LAPACK cannot find more than %d values", MAX_SPECTRUM);
@@ -223,16 +197,14 @@ static kiln_status solve_batch(void *state, kiln_error *err) {
   if (!call->num_operands) return FAIL(err, KILN_INVALID_PROGRAM, "it has no operands");
   kiln_type type = call->operands[0].type;
   char letter = letter_of(type.dtype);
-  job->routine = find_routine(call->target, call->num_operands);
-  if (!letter || (!job->routine->target && letter != name_in(call->target).letter))
+  if (!letter || (job->target->letter && letter != job->target->letter))
     return FAIL(err, KILN_INVALID_PROGRAM, "operand 0 cannot be %s", type_name(type).text);
   job->problem = (problem){.dtype = type.dtype,
                            .in = job->bound.arrays,
-                           .out = job->bound.arrays + routine_arity(job->routine),
+                           .out = job->bound.arrays + job->target->form.num_operands,
                            .config = call->config_size ? call->config : NULL};
   TRY(check_call(job, err));
-  const char *name = name_for(job->routine, letter);
-  if (name) TRY(lapack_look_up(letter, name, &job->problem.fortran, err));
+  TRY(lapack_target_link(job->target, letter, &job->problem.fortran, err));
   if (!job->bound.batch) return KILN_OK;
   allocate_arrays(job);
   if (job->routine->method >= BLOCKED) TRY(allocate_work(job, err));
@@ -241,13 +213,14 @@ static kiln_status solve_batch(void *state, kiln_error *err) {
 }
 
 static kiln_status serve(void *state, const kiln_host_call_info *call, kiln_error *err) {
-  (void)state;
-  batch_job job = {.call = call};
+  lapack_target *target = version_for(state, call->num_operands);
+  batch_job job = {.call = call, .target = target, .routine = target->routine};
   kiln_status status = arena_run(&job.arena, solve_batch, &job, err);
   arena_free(&job.arena);
   return status;
 }
 
-kiln_host_function *lapack_function_for(const char *target) {
-  return find_routine(target, 0) ? serve : NULL;
+kiln_host_function *lapack_function_for(const char *target, void **state) {
+  *state = lapack_target_named(target);
+  return *state ? serve : NULL;
 }

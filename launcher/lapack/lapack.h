@@ -3,6 +3,5 @@
 
 #include "kiln/host.h"
 
-/* The function that serves `target`, or NULL. It needs no state, and opens LAPACK when first run.
- */
-kiln_host_function *lapack_function_for(const char *target);
+/* The function that serves `target`, or NULL, and its state. It opens LAPACK when first run. */
+kiln_host_function *lapack_function_for(const char *target, void **state);

@@ -64,7 +64,7 @@ typedef struct routine {
    *   !  the i32 that receives `info`
    *   0 to 3: as a result, the operand of that number after the routine has overwritten it
    *
-   * Equal letters are equal sizes. k is the smaller of m and n, and p is n - 1. */
+   * Equal letters, from m to z, are equal sizes. k is the smaller of m and n, and p is n - 1. */
   const char *signature;
   option options[MAX_OPTIONS];
 
@@ -83,13 +83,39 @@ void perturbed_solve(problem *p);
 
 /* signature.c */
 
+/* A routine's signature, in parts. */
+typedef struct routine_form {
+  const char *words[MAX_ARRAYS];
+  int ranks[MAX_ARRAYS];
+  size_t num_operands, num_words;
+} routine_form;
+
 typedef struct bound_call {
   int64_t batch;
   matrix arrays[MAX_ARRAYS]; /* the operands and then the results, with no data yet */
   char kinds[MAX_ARRAYS];    /* the first letter of each in the signature */
 } bound_call;
 
-size_t routine_arity(const routine *r);
+routine_form routine_form_of(const routine *r);
 /* Checks the call's types against the signature. */
-kiln_status routine_bind(const routine *r, const kiln_host_call_info *call, bound_call *out,
+kiln_status routine_bind(const routine_form *form, const kiln_host_call_info *call, bound_call *out,
                          kiln_error *err);
+
+/* targets.c */
+
+#define TYPE_LETTERS "sdcz"
+
+typedef struct lapack_target {
+  char name[48];
+  char letter; /* of its type; 0 if it takes any */
+  const routine *routine;
+  routine_form form;
+  struct lapack_target *other; /* a version of the call with another count of operands */
+  fortran_routine *_Atomic linked[sizeof TYPE_LETTERS];
+} lapack_target;
+
+/* NULL if there is none. */
+lapack_target *lapack_target_named(const char *name);
+/* *out is NULL for a routine that does without LAPACK. */
+kiln_status lapack_target_link(lapack_target *t, char letter, fortran_routine **out,
+                               kiln_error *err);

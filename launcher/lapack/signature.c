@@ -8,32 +8,30 @@
 /* LAPACK counts elements, and workspaces somewhat larger, in 32 bits. */
 enum { MAX_ELEMENTS = INT_MAX / 2 };
 
+routine_form routine_form_of(const routine *r) {
+  routine_form form = {0};
+  for (const char *word = r->signature; *word; word += strspn(word, " ")) {
+    size_t length = strcspn(word, " ");
+    if (*word == '-') {
+      form.num_operands = form.num_words;
+    } else {
+      form.ranks[form.num_words] = (int)length - 1;
+      form.words[form.num_words++] = word;
+    }
+    word += length;
+  }
+  return form;
+}
+
 typedef struct matcher {
-  const char *words[MAX_ARRAYS];
-  size_t num_operands, num_words;
+  const routine_form *form;
   kiln_dtype dtype;
   kiln_type batch;
-  int64_t sizes['z' + 1]; /* by letter; -1 until it has been met */
+  int64_t sizes['z' - 'm' + 1]; /* by letter; -1 until it has been met */
 } matcher;
 
-static size_t word_length(const char *word) {
-  return strcspn(word, " ");
-}
-
-static void split_signature(const routine *r, matcher *m) {
-  for (const char *word = r->signature; *word; word += strspn(word, " ")) {
-    if (*word == '-')
-      m->num_operands = m->num_words;
-    else
-      m->words[m->num_words++] = word;
-    word += word_length(word);
-  }
-}
-
-size_t routine_arity(const routine *r) {
-  matcher m = {0};
-  split_signature(r, &m);
-  return m.num_operands;
+static int64_t *size_named(matcher *m, char letter) {
+  return &m->sizes[letter - 'm'];
 }
 
 static kiln_dtype dtype_for(const matcher *m, char kind) {
@@ -43,16 +41,18 @@ static kiln_dtype dtype_for(const matcher *m, char kind) {
 }
 
 static bool has_size(matcher *m, char letter, int64_t size) {
-  if (letter == 'k') return size == min64(m->sizes['m'], m->sizes['n']);
-  if (letter == 'p') return size == max64(m->sizes['n'] - 1, 0);
-  int64_t *known = &m->sizes[(int)letter];
+  if (letter == 'k') return size == min64(*size_named(m, 'm'), *size_named(m, 'n'));
+  if (letter == 'p') return size == max64(*size_named(m, 'n') - 1, 0);
+  int64_t *known = size_named(m, letter);
   if (*known < 0) *known = size;
   return *known == size;
 }
 
-static bool matches(matcher *m, const char *word, kiln_type type) {
-  if (*word >= '0' && *word <= '3') word = m->words[*word - '0'];
-  int rank = (int)word_length(word) - 1, batch_rank = *word == 'S' ? 0 : m->batch.rank;
+static bool matches(matcher *m, size_t i, kiln_type type) {
+  char kind = *m->form->words[i];
+  if (kind >= '0' && kind <= '3') i = (size_t)(kind - '0');
+  const char *word = m->form->words[i];
+  int rank = m->form->ranks[i], batch_rank = *word == 'S' ? 0 : m->batch.rank;
   if (type.dtype != dtype_for(m, *word) || type.rank != batch_rank + rank) return false;
   for (int d = 0; d < batch_rank; d++)
     if (type.dims[d] != m->batch.dims[d]) return false;
@@ -62,10 +62,10 @@ static bool matches(matcher *m, const char *word, kiln_type type) {
 }
 
 static kiln_status bind_array(matcher *m, size_t i, kiln_type type, matrix *out, kiln_error *err) {
-  bool is_operand = i < m->num_operands;
-  if (!matches(m, m->words[i], type))
+  bool is_operand = i < m->form->num_operands;
+  if (!matches(m, i, type))
     return FAIL(err, KILN_INVALID_PROGRAM, "%s %zu cannot be %s", is_operand ? "operand" : "result",
-                is_operand ? i : i - m->num_operands, type_name(type).text);
+                is_operand ? i : i - m->form->num_operands, type_name(type).text);
   int rank = type.rank - m->batch.rank;
   int64_t rows = rank > 0 ? type.dims[m->batch.rank] : 1;
   int64_t columns = rank > 1 ? type.dims[m->batch.rank + 1] : 1;
@@ -75,22 +75,22 @@ static kiln_status bind_array(matcher *m, size_t i, kiln_type type, matrix *out,
   return KILN_OK;
 }
 
-kiln_status routine_bind(const routine *r, const kiln_host_call_info *call, bound_call *out,
+kiln_status routine_bind(const routine_form *form, const kiln_host_call_info *call, bound_call *out,
                          kiln_error *err) {
-  matcher m = {0};
-  split_signature(r, &m);
-  if (call->num_operands != m.num_operands || call->num_results != m.num_words - m.num_operands)
+  matcher m = {.form = form};
+  if (call->num_operands != form->num_operands ||
+      call->num_results != form->num_words - form->num_operands)
     return FAIL(err, KILN_INVALID_PROGRAM, "it takes %zu operands and gives %zu results",
-                m.num_operands, m.num_words - m.num_operands);
+                form->num_operands, form->num_words - form->num_operands);
   memset(m.sizes, -1, sizeof m.sizes);
   m.batch = call->operands[0].type;
   m.dtype = m.batch.dtype;
-  m.batch.rank = (int)max64(m.batch.rank - ((int)strcspn(r->signature, " ") - 1), 0);
+  m.batch.rank = (int)max64(m.batch.rank - form->ranks[0], 0);
   out->batch = type_elements(m.batch);
-  for (size_t i = 0; i < m.num_words; i++) {
-    kiln_type type =
-        i < m.num_operands ? call->operands[i].type : call->results[i - m.num_operands].type;
-    out->kinds[i] = *m.words[i];
+  for (size_t i = 0; i < form->num_words; i++) {
+    kiln_type type = i < form->num_operands ? call->operands[i].type
+                                            : call->results[i - form->num_operands].type;
+    out->kinds[i] = *form->words[i];
     TRY(bind_array(&m, i, type, &out->arrays[i], err));
   }
   return KILN_OK;
