@@ -1,18 +1,16 @@
 """Fixtures for the tests on a simulated GPU."""
 
-import os
-
 import numpy as np
 import pytest
 
 
-@pytest.fixture(scope="session")
-def stand_in(kiln_path):
-    """The environment in which kiln finds the stand-in for the driver."""
+@pytest.fixture
+def stand_in(kiln_path, monkeypatch):
+    """Has kiln find the stand-in for the driver."""
     folder = kiln_path.parent / "stand-in"
     assert (folder / "libcuda.so.1").is_file(), f"{folder} has not been built"
-    settings = {k: v for k, v in os.environ.items() if k != "CUDA_VISIBLE_DEVICES"}
-    return settings | {"LD_LIBRARY_PATH": str(folder)}
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(folder))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
 
 @pytest.fixture
@@ -28,7 +26,7 @@ def simulate(kiln, report, stand_in, tmp_path):
         np.savez(inputs, *jax.tree.leaves(arguments))
         kiln("run", program, "-i", inputs, "-o", expected, "--interpret")
         flags = ["--device=gpu:0", "--no-cache", *([] if cublas else ["--cublas=none"])]
-        ran = report("run", program, "-i", inputs, "-o", got, *flags, env=stand_in)
+        ran = report("run", program, "-i", inputs, "-o", got, *flags)
         assert "GPU:0" in ran["device"]
         assert ran["clusters"] == 1, "some of it ran on the CPU"
         return got, expected
