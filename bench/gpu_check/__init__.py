@@ -1,0 +1,1 @@
+"""Checks kiln on a real GPU: see docs/gpu-testing.md."""

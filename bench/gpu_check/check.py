@@ -1,0 +1,129 @@
+"""Runs the conformance files and the workloads on a GPU, compares with XLA, and prints one table.
+
+Ratios are XLA's time over kiln's. Exits 1 if a result differs or a step fails.
+"""
+
+import argparse
+import contextlib
+import dataclasses
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import jax
+
+from compare import disagreement
+from gpu_check import table
+from gpu_check.cases import CASES
+from gpu_check.conformance import check_suite
+from gpu_check.steps import Deadline, Kiln, StepError, find_cublas
+from gpu_check.table import Row
+from gpu_check.xla import Xla
+
+ROOT = Path(__file__).resolve().parents[2]
+CONFORMANCE_SHARE, STEP_SHARE = 1 / 3, 1 / 8  # the most that each may take of the time
+REHEARSAL_STRIDE = 150
+
+
+@contextlib.contextmanager
+def step(row: Row) -> Iterator[None]:
+    try:
+        yield
+    except (StepError, OSError) as error:
+        row.problems.append(str(error))
+
+
+def measure(name: str, kiln: Kiln, xlas: list[Xla], small: bool, deadline: Deadline) -> Row:
+    """If the first XLA fails, the next supplies the expected results, but no times."""
+    print(f"{name}...", file=sys.stderr, flush=True)
+    row = Row(name)
+    with step(row), tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for xla in xlas:
+            with step(row):
+                compile_ms, run_us, row.bytes_moved = xla.measure(name, small, folder, deadline)
+                if xla is xlas[0]:
+                    row.xla_compile_ms, row.xla_run_us = compile_ms, run_us
+                break
+        else:
+            return row
+
+        program, inputs, got = folder / "program.mlir", folder / "inputs.npz", folder / "got.npz"
+        kiln.command(deadline, "run", program, "-i", inputs, "-o", got)
+        problem = disagreement(got, folder / "expected.npz")
+        row.agrees = not problem
+        row.problems += [problem] if problem else []
+        with step(row):
+            cold = kiln.command(deadline, "bench", program, "-i", inputs, "--seconds=0.01")
+            row.compile_ms = cold["compile_ms"]
+        queued = kiln.call(deadline, "kiln_gpu_bench", kiln.device, program, inputs)
+        row.host_us, row.run_us = queued["host_us"], queued["run_us"]
+    return row
+
+
+def describe_device(kiln: Kiln, deadline: Deadline) -> str:
+    """Also proves that something runs there, and gives kiln's reason if nothing does."""
+    with tempfile.NamedTemporaryFile("w", suffix=".mlir") as program:
+        program.write("func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }")
+        program.flush()
+        used = kiln.command(deadline, "run", program.name, "--random")["device_id"]
+    device = kiln.call(deadline, "kiln", "devices", "--json")[used]
+    return f"{device['description']} ({device['target']})"
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="gpu-check", description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help="the programs to measure (default: all)")
+    add("--build", type=Path, default=ROOT / "build", help="where kiln and kiln_gpu_bench are")
+    add("--conformance", type=Path, default=ROOT / "conformance", metavar="DIR")
+    add("--cublas", metavar="FILE|none", help="default: the one in JAX's wheels, or the system's")
+    add("--minutes", type=float, default=9, help="when to stop and print what there is")
+    add("--json", type=Path, metavar="FILE", help="also write every figure and failure here")
+    add("--rehearse", action="store_true", help="use small sizes, a few files, and XLA on the CPU")
+    options = parser.parse_args()
+    if unknown := [name for name in options.names if name not in CASES]:
+        parser.error(f"no program {', '.join(unknown)}; choose from {', '.join(CASES)}")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    os.environ["CUDA_CACHE_DISABLE"] = "1"  # or the driver would remember what it assembled
+    seconds = 60 * options.minutes
+    deadline = Deadline(seconds, seconds * STEP_SHARE)
+    kiln = Kiln(options.build.resolve(), "gpu:0", options.cublas or find_cublas())
+    try:
+        device = describe_device(kiln, deadline)
+    except StepError as error:
+        print(f"gpu-check: {error}", file=sys.stderr)
+        return 1
+    is_rehearsal = options.rehearse or "simulated" in device.lower()
+
+    print("conformance...", file=sys.stderr, flush=True)
+    suite = check_suite(
+        kiln,
+        options.conformance.resolve(),
+        ROOT / "docs" / "conformance.md",
+        REHEARSAL_STRIDE if is_rehearsal else 1,
+        Deadline(seconds * CONFORMANCE_SHARE, deadline.step_seconds),
+    )
+    xlas = [Xla("cpu")] if is_rehearsal else [Xla("cuda"), Xla("cpu")]
+    rows = [measure(name, kiln, xlas, is_rehearsal, deadline) for name in options.names or CASES]
+    for xla in xlas:
+        xla.stop()
+
+    heading = f"{device}; jax {jax.__version__}; cuBLAS: {kiln.cublas or 'not in the wheels'}"
+    if is_rehearsal:
+        heading += "\nREHEARSAL, at small sizes against XLA:CPU. These times say nothing of a GPU."
+    problems = table.format_problems(rows, suite)
+    print(heading, "", *table.format_rows(rows), table.format_conformance(suite), "", sep="\n")
+    print(*([] if is_rehearsal else table.format_goals(rows)), *problems, sep="\n")
+    if options.json:
+        figures = [dataclasses.asdict(row) for row in rows]
+        whole = {"heading": heading, "programs": figures, "conformance": suite._asdict()}
+        options.json.write_text(json.dumps(whole, indent=1))
+    return 1 if problems else 0
