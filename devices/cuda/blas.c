@@ -44,11 +44,13 @@ static kiln_status open_file(gpu *g, blas *b, const char *file, kiln_error *err)
   return status;
 }
 
-/* A cuBLAS needs a driver of its own major version, or a later one. */
+/* A cuBLAS needs a driver of its own major version, or a later one. Version 13 dropped the GPUs
+ * before sm_75. */
 static kiln_status search(gpu *g, blas *b, kiln_error *err) {
   if (*g->blas_file)
     return strcmp(g->blas_file, "none") != 0 ? open_file(g, b, g->blas_file, err) : KILN_OK;
-  for (int major = cuda.release / 1000; major >= CU_OLDEST_VERSION / 1000 && !b->handle; major--) {
+  int newest = g->sm < 75 ? 12 : cuda.release / 1000;
+  for (int major = newest; major >= CU_OLDEST_VERSION / 1000 && !b->handle; major--) {
     char file[32];
     snprintf(file, sizeof file, "libcublas.so.%d", major);
     kiln_error failure;

@@ -158,9 +158,10 @@ void gpu_code_free(gpu_code *code) {
   if (g->session && !cuda_is_inherited()) {
     gpu_wait(g, gpu_now(g), NULL);
     session *s;
-    bool has_entered = session_enter(g, &s, NULL) == KILN_OK;
+    /* The lock keeps this from spoiling a capture, since unloading may wait for the whole GPU. */
+    bool has_entered = session_lock(g, &s, NULL) == KILN_OK;
     release_handles(code);
-    if (has_entered) session_leave();
+    if (has_entered) session_unlock(g);
   }
   if (code->facts.constants)
     gpu_deallocate(g, code->facts.constants, constant_block_bytes(&code->plan));

@@ -198,8 +198,7 @@ kiln_status kiln_device_find(kiln_context *context, const char *name, kiln_devic
   REQUIRE(out);
   const device_manager *m = &context->manager;
   kiln_status status = ids_find(m->ids, name, m->count, out, NULL);
-  /* Another thread may be half-way through setting up a GPU that already has its name. */
-  if (status == KILN_OK && (m->has_sought_gpus || !m->entries[*out].device->gpu)) return KILN_OK;
+  if (status == KILN_OK && manager_knows(m, *out)) return KILN_OK;
   const char *uuid;
   TRY(uuid_in_name(name, &uuid, err));
   if (uuid) return find_by_uuid(m, name, uuid, out, err);

@@ -75,12 +75,18 @@ static inline void manager_find_gpus(const device_manager *m) {
   if (!m->has_sought_gpus && m->finder) m->finder->find(m->finder);
 }
 
+/* Another thread may be half-way through setting up a GPU that already has its id. */
+static inline bool manager_knows(const device_manager *m, kiln_device_id id) {
+  if ((unsigned)id < (unsigned)m->num_cpus) return true;
+  return id >= 0 && id < m->count && (m->has_sought_gpus || !m->entries[id].device->gpu);
+}
+
 /* For an id that is not yet known. */
 kiln_status manager_seek_id(const device_manager *m, kiln_device_id id, kiln_error *err);
 
 static inline kiln_status manager_entry(const device_manager *m, kiln_device_id id,
                                         device_entry **out, kiln_error *err) {
-  if ((id < 0 || id >= m->count) && manager_seek_id(m, id, err) != KILN_OK) return KILN_NOT_FOUND;
+  if (!manager_knows(m, id) && manager_seek_id(m, id, err) != KILN_OK) return KILN_NOT_FOUND;
   *out = &m->entries[id];
   return KILN_OK;
 }

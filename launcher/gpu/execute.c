@@ -3,6 +3,7 @@
  *
  * Each launch has temporaries of its own until it has queued its last step, since other threads'
  * launches, and those of its host functions, may come between its steps. */
+#include "base/float_mode.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/types.h"
@@ -52,7 +53,11 @@ static kiln_status call_on_host(const execution *x, const ir_op *op, void *const
   TRY(gpu_wait(g, written, x->err));
   for (int i = 0; i < op->num_operands; i++)
     TRY(gpu_download(g, copies[i], buffers[i], value_bytes(op, i), written, x->err));
-  TRY(extern_call(op, copies, x->call, x->err));
+  bool flushes = x->call->program->context->flags.flush_subnormals;
+  float_mode callers = float_mode_enter(flushes);
+  kiln_status status = extern_call(op, copies, x->call, x->err);
+  float_mode_leave(callers, flushes);
+  TRY(status);
   for (int i = op->num_operands; i < op->num_operands + op->num_results; i++)
     TRY(gpu_upload(g, buffers[i], copies[i], value_bytes(op, i), x->err));
   return KILN_OK;

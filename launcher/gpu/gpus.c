@@ -49,7 +49,8 @@ static kiln_status enter(gpus *all, gpu *g, const target *named, kiln_error *err
   if (named)
     *t = *named;
   else if (target_resolve(own, t, NULL) != KILN_OK)
-    return FAIL(err, KILN_NOT_FOUND, "GPU:%d (%s) is %s, which is too old for kiln",
+    return FAIL(err, KILN_NOT_FOUND,
+                "GPU:%d (%s) is %s, which is too old for kiln. CUDA_VISIBLE_DEVICES can hide it",
                 g->device.info.ordinal, g->description, own);
   entry->target = t;
   entry->key_base = key_of_target(context->build, t, &context->flags);

@@ -12,3 +12,5 @@ set_target_properties(stand_in_cublas PROPERTIES OUTPUT_NAME cublas SOVERSION 13
 set_target_properties(stand_in_cuda stand_in_cublas PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
 add_custom_target(gpu_stand_in DEPENDS stand_in_cuda stand_in_cublas)
+
+kiln_test(strictness USES stand_in_cuda kiln_base)

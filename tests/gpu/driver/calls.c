@@ -83,7 +83,7 @@ long stand_in_calls(const char *name) {
   return calls;
 }
 
-static pid_t process;
+static _Atomic pid_t process; /* that started the driver */
 
 __attribute__((constructor)) static void read_environment(void) {
   process = getpid();
@@ -115,7 +115,8 @@ static bool lets_go(const char *name) {
 
 /* After a fault, things may still be let go of, so that the host's memory does not leak. */
 cu_result call_begin(const char *name, call_needs needs) {
-  if (getpid() != process && is_initialised()) stand_in_misuse("%s in a forked child", name);
+  if (!is_initialised()) process = getpid();
+  if (getpid() != process) stand_in_misuse("%s in a forked child", name);
   pthread_mutex_lock(&driver_lock);
   function_at_hand = name;
   cu_result code = call_count(name);

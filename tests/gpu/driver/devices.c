@@ -10,7 +10,8 @@ enum { NUM_CARDS = 2, DEEPEST = 8 };
 static const char *const uuids[NUM_CARDS] = {STAND_IN_UUID_0, STAND_IN_UUID_1};
 static const char mig_parent[] = "GPU-99999999-9999-9999-9999-999999999999";
 
-static int visible[NUM_CARDS], num_visible;
+static int visible[NUM_CARDS];
+static _Atomic int num_visible;
 static struct cu_context_s contexts[NUM_CARDS];
 
 static _Thread_local cu_context stack[DEEPEST];
