@@ -108,6 +108,13 @@ class Context:
             bytes=size,
         )
 
+    def flush_cache(self) -> bool:
+        """Waits until the shared cache has what was compiled so far. False if it may lack some.
+
+        An ordinary exit does this too. `os._exit`, which ends multiprocessing's children, does not.
+        """
+        return _native.flush_cache(self._handle)
+
     def _place(self, device: Device | str | None) -> tuple[object, Device]:
         if device is None:
             return self._handle, self._devices[0]

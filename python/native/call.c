@@ -18,8 +18,8 @@ typedef struct frame {
 } frame;
 
 static Py_ssize_t position_in(PyObject *tuple, const PyObject *item) {
-  Py_ssize_t at = tuple ? PyTuple_Size(tuple) : 0;
-  while (--at >= 0 && PyTuple_GetItem(tuple, at) != item) continue;
+  Py_ssize_t at = tuple ? PyTuple_Size(tuple) - 1 : -1;
+  while (at >= 0 && PyTuple_GetItem(tuple, at) != item) at--;
   return at;
 }
 
@@ -65,7 +65,13 @@ static bool lend_each(frame *f, size_t count, bool (*lend_one)(frame *f, size_t 
   return true;
 }
 
-/* Another library cannot wait for kiln's device, so its arrays are finished before they go back. */
+/* Another library cannot wait for kiln's device, so a launch on its memory must have finished. */
+static bool must_wait(const frame *f) {
+  for (size_t i = 0; !f->e->place.is_cpu && i < f->num_loans; i++)
+    if (f->loans[i].is_foreign) return true;
+  return false;
+}
+
 static kiln_status launch(const frame *f, visit *v) {
   const executable_object *e = f->e;
   kiln_call call = {.struct_size = sizeof call,
@@ -76,8 +82,9 @@ static kiln_status launch(const frame *f, visit *v) {
                     .cancellation = v->cancellation};
   kiln_status status = e->executable ? kiln_launch(e->executable, &call, &v->err)
                                      : kiln_run(e->program, &e->options, &call, &v->err);
-  for (size_t i = f->num_inputs; i < f->num_loans && status == KILN_OK; i++)
-    if (!f->loans[i].owner) status = kiln_tensor_wait(f->tensors[i], &v->err);
+  if (!must_wait(f)) return status;
+  for (size_t i = 0; i < f->num_outputs && status == KILN_OK; i++)
+    status = kiln_tensor_wait(call.outputs[i], &v->err);
   return status;
 }
 
@@ -107,20 +114,25 @@ static PyObject *lend_and_launch(frame *f) {
   return wrap_outputs(f, VISIT(&v, launch(f, &v)));
 }
 
-static PyObject *call_in_frame(frame *f) {
+static PyObject *call_in_frame(const executable_object *e, PyObject *arguments, PyObject *out) {
   kiln_tensor *few_tensors[VALUES_ON_STACK];
   loan few_loans[VALUES_ON_STACK];
-  size_t count = f->num_inputs + f->num_outputs;
-  void *block = NULL;
+  frame f = {.e = e,
+             .arguments = arguments,
+             .out = out,
+             .num_inputs = (size_t)PyTuple_Size(arguments),
+             .num_outputs = out ? (size_t)PyTuple_Size(out) : e->num_results,
+             .tensors = few_tensors,
+             .loans = few_loans};
+  size_t count = f.num_inputs + f.num_outputs;
   if (count > VALUES_ON_STACK) {
-    block = PyMem_Malloc(count * (sizeof *f->loans + sizeof *f->tensors));
-    if (!block) return PyErr_NoMemory();
+    f.loans = PyMem_Malloc(count * (sizeof *f.loans + sizeof *f.tensors));
+    if (!f.loans) return PyErr_NoMemory();
+    f.tensors = (kiln_tensor **)(f.loans + count);
   }
-  f->loans = block ? block : few_loans;
-  f->tensors = block ? (kiln_tensor **)(f->loans + count) : few_tensors;
-  PyObject *results = lend_and_launch(f);
-  for (size_t i = 0; i < f->num_loans; i++) loan_end(&f->loans[i]);
-  if (block) PyMem_Free(block);
+  PyObject *results = lend_and_launch(&f);
+  for (size_t i = 0; i < f.num_loans; i++) loan_end(&f.loans[i]);
+  if (f.loans != few_loans) PyMem_Free(f.loans);
   return results;
 }
 
@@ -146,12 +158,8 @@ static bool read_out(PyObject *keywords, PyObject **out) {
 }
 
 PyObject *executable_call(executable_object *e, PyObject *arguments, PyObject *keywords) {
-  frame f = {.e = e, .arguments = arguments, .num_inputs = (size_t)PyTuple_Size(arguments)};
-  PyObject *results = NULL;
-  if (read_out(keywords, &f.out)) {
-    f.num_outputs = f.out ? (size_t)PyTuple_Size(f.out) : e->num_results;
-    results = call_in_frame(&f);
-  }
-  Py_XDECREF(f.out);
+  PyObject *out = NULL;
+  PyObject *results = read_out(keywords, &out) ? call_in_frame(e, arguments, out) : NULL;
+  Py_XDECREF(out);
   return results;
 }

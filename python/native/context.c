@@ -124,6 +124,14 @@ static PyObject *measure_cache(PyObject *Py_UNUSED(module), PyObject *capsule) {
   return Py_BuildValue("yKK", directory, used.entries, used.bytes);
 }
 
+static PyObject *flush_cache(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  kiln_context *context;
+  visit v;
+  if (!context_read(capsule, &context) || !visit_begin(&v)) return NULL;
+  bool is_complete = kiln_cache_flush(context);
+  return visit_end(&v, KILN_OK) ? PyBool_FromLong(is_complete) : NULL;
+}
+
 PyMethodDef context_functions[] = {
     {"open_context", open_context, METH_VARARGS, NULL},
     {"list_devices", list_devices, METH_O, NULL},
@@ -131,5 +139,6 @@ PyMethodDef context_functions[] = {
     {"count_events", count_events, METH_O, NULL},
     {"find_device", find_device, METH_VARARGS, NULL},
     {"measure_cache", measure_cache, METH_O, NULL},
+    {"flush_cache", flush_cache, METH_O, NULL},
     {0},
 };

@@ -13,6 +13,7 @@ static void release_tensor(loan *l) {
   else
     kiln_tensor_release(l->tensor);
   l->owner = NULL;
+  l->is_foreign = false;
   l->tensor = NULL;
 }
 
@@ -61,6 +62,7 @@ static bool borrow(loan *l, PyObject *array, const place *where, array_use use,
   tensor_object *t = (tensor_object *)array;
   if (Py_IS_TYPE(array, tensor_class) && t->place.context == where->context)
     return borrow_tensor(l, t, use);
+  l->is_foreign = true;
   PyTypeObject *ndarray = numpy_array_type();
   if (!ndarray) return false;
   if (Py_IS_TYPE(array, ndarray)) {

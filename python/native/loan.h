@@ -13,6 +13,7 @@ typedef enum array_use {
 typedef struct loan {
   kiln_tensor *tensor;  /* the loan's own, unless there is an owner */
   tensor_object *owner; /* claimed, and kept alive by the caller */
+  bool is_foreign;      /* the memory is another library's */
   Py_buffer view;       /* an ndarray's, if `obj` is set */
 } loan;
 
@@ -26,5 +27,6 @@ void loan_end(loan *l);
 static inline void loan_clear(loan *l) {
   l->tensor = NULL;
   l->owner = NULL;
+  l->is_foreign = false;
   l->view.obj = NULL;
 }

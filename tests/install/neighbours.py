@@ -42,7 +42,7 @@ def use_others():
     import jax
 
     use_llvmlite()
-    np.testing.assert_array_equal(jax.jit(lambda x: x + 1, backend="cpu")(X), X + 1)
+    np.testing.assert_array_equal(jax.jit(lambda x: x + 1)(X), X + 1)
     if importlib.util.find_spec("torch"):
         import torch
 

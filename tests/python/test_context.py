@@ -117,3 +117,20 @@ def test_the_manual_names_all_that_is_public(root):
 def test_the_benchmark_runs(python, root):
     times = json.loads(python(root / "bench/call.py", "--seconds=0", "--json").stdout)
     assert min(times.values()) > 0
+
+
+def test_a_child_flushes_what_it_compiled_to_the_shared_cache(script, tmp_path):
+    printed = script(f"""
+        shared = dict(shared_cache="file://{tmp_path}", shared_cache_trust=True, no_disk_cache=True)
+        shared |= dict(shared_cache_timeout_ms=100_000, shared_cache_flush_ms=100_000)
+        context = kiln.Context(**shared)
+        context.compile(binary())
+        if not os.fork():
+            context.compile(binary("multiply"))
+            os._exit(not context.flush_cache())
+        print(os.wait()[1], context.flush_cache())
+        later = kiln.Context(**shared)
+        print(*(later.compile(binary(op)).info.cache for op in ("add", "multiply")))
+        print(later.cache_stats().shared_hits)
+    """)
+    assert printed == ["0", "True", "shared", "shared", "2"]
