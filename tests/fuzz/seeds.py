@@ -23,7 +23,9 @@ def texts():
 
 def sharded_artifacts():
     mesh = jax.sharding.AbstractMesh((2, 2), ("a", "b"), (jax.sharding.AxisType.Auto,) * 2)
-    spec = jax.ShapeDtypeStruct((4, 4), np.float32, sharding=jax.NamedSharding(mesh, jax.P("a", "b")))
+    spec = jax.ShapeDtypeStruct(
+        (4, 4), np.float32, sharding=jax.NamedSharding(mesh, jax.P("a", "b"))
+    )
     total = jax.shard_map(
         lambda x: jax.lax.psum(x, "b"), mesh=mesh, in_specs=jax.P("a", "b"), out_specs=jax.P("a")
     )

@@ -169,7 +169,7 @@ def test_explicit_axes(kiln_devices):
     [((), ()), (("data",), ("data",)), ((None, "model"), ("model",))],
     ids=["replicated", "fully sharded", "tensor parallel"],
 )
-def test_a_training_loop_compiles_once_and_donates(kiln_devices, specs):
+def test_a_training_loop_compiles_once_and_donates(kiln_devices, caplog, specs):
     def loss(weights, x):
         return jnp.mean((jnp.tanh(x @ weights[0]) @ weights[1] - x) ** 2)
 
@@ -181,11 +181,21 @@ def test_a_training_loop_compiles_once_and_donates(kiln_devices, specs):
     weights = [put(mesh, w.copy(), *spec) for w, spec in zip(expected, specs, strict=True)]
     sharded_step = jax.jit(partial(step), donate_argnums=0)
     for _ in range(3):
-        before, weights = weights, sharded_step(weights, put(mesh, x, "data"))
+        with jax.log_compiles():
+            before, weights = weights, sharded_step(weights, put(mesh, x, "data"))
         expected = jax.jit(step)(expected, x)
         assert all(w.is_deleted() for w in before)
         assert all(is_sharded(w, mesh, *spec) for w, spec in zip(weights, specs, strict=True))
+    assert caplog.text.count("Finished XLA compilation") == 1
     assert_tiles_equal(weights, expected, 1e-5)
+
+
+def test_a_donated_argument_is_kept_if_no_result_has_its_size(kiln_devices):
+    x = put(mesh_of(kiln_devices, i=4), numbers(4, 2), "i") + 1
+    y = jax.jit(jnp.ravel, donate_argnums=0)(x)
+    total = jax.jit(jnp.sum, donate_argnums=0)(y)
+    assert (x.is_deleted(), y.is_deleted()) == (True, False)
+    assert total == numbers(4, 2).sum() + 8
 
 
 def test_custom_partitioning_runs_its_function(kiln_devices):

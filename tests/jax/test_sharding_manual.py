@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import P, lax
+from jax._src.lax import parallel
 from jax.experimental import io_callback
 from jax.sharding import AxisType, NamedSharding
 
-from .sharded import assert_agrees_with_xla, assert_tiles_equal, mesh_of, numbers, put
+from .sharded import assert_agrees_with_xla, assert_tiles_equal, is_sharded, mesh_of, numbers, put
 
 
 @pytest.fixture(params=["shardy", "gspmd"] if jax.__version_info__ < (0, 11) else ["shardy"])
@@ -55,6 +56,37 @@ def test_collectives_and_their_gradients(kiln_devices, either_form, axis):
     assert_agrees_with_xla(run, kiln_devices)
 
 
+def test_collectives_that_xla_lacks_on_cpus(kiln_devices):
+    mesh = mesh_of(kiln_devices, a=2, b=2)
+    on_rows = partial(jax.shard_map, mesh=mesh, in_specs=P("a"), out_specs=P("a"))
+    broadcast = on_rows(lambda x: lax.pbroadcast(x, "a", 1), check_vma=False)
+    assert_tiles_equal(jax.jit(broadcast)(np.int32([1, 2, 3, 4])), np.int32([3, 4, 3, 4]))
+
+    ragged = on_rows(partial(lax.ragged_all_to_all, axis_name="a"))
+    offsets_and_sizes = np.int32([[0, 1, 0, 1], [1, 2, 1, 1], [0, 0, 1, 2], [1, 1, 2, 1]])
+    f = jax.jit(lambda x: ragged(x, jnp.full((8, 1), -1.0), *offsets_and_sizes))
+    x = np.float32([1, 2, 5, 3, 4, 6])[:, None]
+    assert_tiles_equal(f(x), np.float32([1, 3, -1, -1, 2, 5, 4, -1])[:, None])
+    gradient = jax.jit(jax.grad(lambda x: (f(x) ** 2).sum()))(x)
+    assert_tiles_equal(gradient, np.float32([2, 4, 10, 6, 8, 0])[:, None])
+
+
+def test_asynchronous_collectives(kiln_devices):
+    def body(x):
+        futures = [
+            parallel.psum_start(x, "a"),
+            parallel.all_gather_start(x, "a"),
+            parallel.psum_scatter_start(x, "a", tiled=True),
+            parallel.all_to_all_start(x, "a", 0, 0, tiled=True),
+            parallel.ppermute_start(x, "a", [(0, 1)]),
+        ]
+        return [future.done() for future in futures]
+
+    f = jax.shard_map(body, mesh=mesh_of(kiln_devices, a=2), in_specs=P("a"), out_specs=P("a"))
+    expected = [4, 6, 4, 6], [[1, 2], [3, 4]] * 2, [4, 6], [1, 3, 2, 4], [0, 0, 1, 2]
+    assert_tiles_equal(jax.jit(f)(np.int32([1, 2, 3, 4])), [np.int32(x) for x in expected])
+
+
 def test_pmap(kiln_devices, either_form):
     def f(x, w):
         grouped = lax.psum(x, "i", axis_index_groups=[[0, 3], [2, 1]])
@@ -82,7 +114,9 @@ def test_every_element_type_passes(kiln_devices):
     names = "bool int4 uint4 int8 uint16 int32 float16 bfloat16 complex64 float4_e2m1fn"
     names += " float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz float8_e4m3b11fnuz"
     names += " float8_e3m4 float8_e4m3 float8_e8m0fnu int2 uint2"
-    arrays = [np.abs(numbers(4, 2, dtype=int)).clip(1).astype(jnp.dtype(name)) for name in names.split()]
+    arrays = [
+        np.abs(numbers(4, 2, dtype=int)).clip(1).astype(jnp.dtype(name)) for name in names.split()
+    ]
     mesh = mesh_of(kiln_devices, i=4)
     f = jax.shard_map(
         lambda xs: [lax.all_gather(x, "i", tiled=True) for x in xs],
@@ -136,6 +170,18 @@ def test_nested_and_partly_manual(kiln_devices, either_form):
     assert_tiles_equal(jax.jit(outer)(put(mesh, x, "a", "b")), expected.reshape(8, 4))
 
 
+def test_the_other_axes_stay_sharded_through_a_partly_manual_computation(kiln_devices):
+    def body(x):
+        shifted = lax.ppermute(x, "a", [(0, 1), (1, 0)])
+        return shifted + lax.psum(x, "a"), lax.all_gather(x, "a", tiled=True)
+
+    mesh, x = mesh_of(kiln_devices, a=2, b=2), numbers(2, 4)
+    f = jax.shard_map(body, mesh=mesh, in_specs=P("a"), out_specs=P("a"), axis_names={"a"})
+    got = jax.jit(f)(put(mesh, x, "a", "b"))
+    assert_tiles_equal(got, (x[::-1] + x.sum(0), np.tile(x, (2, 1))))
+    assert all(is_sharded(y, mesh, "a", "b") for y in got)
+
+
 def test_random_keys(kiln_devices):
     def run(devices):
         mesh = mesh_of(devices, i=4)
@@ -156,7 +202,9 @@ def test_unreduced_values(kiln_devices):
     x, w = numbers(4, 6), numbers(6, 2)
     with jax.set_mesh(mesh):
         spec = P("a", None, unreduced={"b"})
-        terms = jax.jit(partial(jnp.dot, out_sharding=spec))(put(mesh, x, "a", "b"), put(mesh, w, "b"))
+        terms = jax.jit(partial(jnp.dot, out_sharding=spec))(
+            put(mesh, x, "a", "b"), put(mesh, w, "b")
+        )
         doubled = jax.jit(jax.shard_map(lambda t: t + t, out_specs=spec))(terms)
         summed = jax.jit(jax.shard_map(lambda t: lax.psum(t, "b"), out_specs=P("a")))(doubled)
         assert terms.sharding == doubled.sharding == NamedSharding(mesh, spec)

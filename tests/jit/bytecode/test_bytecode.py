@@ -133,6 +133,22 @@ def test_conformance_programs_fare_alike_as_artifacts_of_old_and_new_versions(
     assert verdicts(artifacts) == expected
 
 
+def test_groups_along_axes_and_parts_of_axes(kiln, saved):
+    text = """
+func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> {
+  %0 = "stablehlo.collective_broadcast"(%x) {replica_groups = #stablehlo.replica_group_mesh_axes<
+    mesh = #stablehlo.mesh<axes=[<name = "a", size = 2>, <name = "b", size = 4>],
+                           device_ids=dense<[7, 6, 5, 4, 3, 2, 1, 0]> : tensor<8xi64>>,
+    axes = [#stablehlo.axis_ref<name = "b", sub_axis_info = (1)2>, #stablehlo.axis_ref<name = "a">]
+  >} : (tensor<3xf32>) -> tensor<3xf32>
+  return %0 : tensor<3xf32>
+}
+"""
+    for data in text.encode(), artifact(text):
+        printed = kiln("compile", "--emit", "ir", saved(data)).stdout
+        assert "[[7, 3, 5, 1], [6, 2, 4, 0]]" in printed
+
+
 def test_a_newer_version_is_refused_with_both_named(kiln, saved):
     data = artifact(TANH, "1.13.0").replace(b"StableHLO_v1.13.0", b"StableHLO_v1.99.0")
     message = kiln("inspect", saved(data), status=1).stderr

@@ -1,0 +1,1 @@
+kiln_test(crew USES kiln_launcher)
