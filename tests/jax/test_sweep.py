@@ -27,9 +27,10 @@ DTYPES = {
     "floats": FLOATS,
     "wide floats": WIDE_FLOATS,
     "wide": [*WIDE_FLOATS, *COMPLEX],
+    "narrow": ["int4", "uint4", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float4_e2m1fn"],
 }
 # Of a result's largest element, by the bits in the narrowest significand that it has been through.
-TOLERANCES = {2: 0, 3: 0, 7: 5e-2, 10: 1e-2, 23: 5e-5, 52: 1e-11}
+TOLERANCES = {1: 0, 2: 0, 3: 0, 7: 5e-2, 10: 1e-2, 23: 5e-5, 52: 1e-11}
 
 MODULES = {
     "jax": jax,
@@ -57,8 +58,8 @@ def anything(*shape):
     def draw(rng, dtype):
         if dtype == "bool":
             return rng.random(shape) < 0.5
-        if dtype in INTEGERS:
-            return rng.integers(0 if dtype.startswith("u") else -9, 10, shape).astype(dtype)
+        if "int" in dtype:
+            return rng.integers(0 if dtype[0] == "u" else -9, 10, shape).astype(jnp.dtype(dtype))
         return uniform(rng, dtype, shape, -2, 2)
 
     return draw
@@ -122,7 +123,8 @@ class Call:
 
 def run_on(platform, function, arguments):
     device = jax.devices(platform)[0]
-    results = jax.jit(function)(jax.device_put(arguments, device))
+    with jax.default_device(device):
+        results = jax.jit(function)(arguments)
     assert all(result.devices() == {device} for result in jax.tree.leaves(results))
     return jax.device_get(results)
 
