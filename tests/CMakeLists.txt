@@ -8,8 +8,8 @@ function(kiln_test name)
   target_link_libraries(${folder}_${name} PRIVATE ${TEST_USES} PkgConfig::CMOCKA)
   file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR}/tests ${CMAKE_CURRENT_SOURCE_DIR}/${name})
   add_test(NAME ${path} COMMAND ${folder}_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${path} PROPERTIES
-                       ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/${name}-cache)
+  set_tests_properties(${path} PROPERTIES ENVIRONMENT
+    "XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/${name}-cache;CUDA_VISIBLE_DEVICES=")
 endfunction()
 
 file(GLOB_RECURSE lists CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -12,6 +12,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 
 os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # tests that want GPUs bring their own
 os.environ.pop("KILN_FLAGS", None)
 os.environ.pop("TF_XLA_FLAGS", None)
 # By default a sanitizer exits with 1, which would pass for a refused program.
