@@ -52,7 +52,7 @@ def be_jax_rank(layers: int, salt: float, output: str) -> None:
     import jax
 
     events: list[str] = []
-    jax.monitoring.register_event_listener(lambda name, **_: events.append(name))
+    jax.monitoring.register_event_listener(lambda event, **_: events.append(event))
     lowered, inputs = lower(layers, salt)
     print("ready", flush=True)
     sys.stdin.readline()

@@ -32,7 +32,8 @@ static int tasks_of_node(const char *variable) {
       nodes = take_number(&list);
       if (nodes < 0 || *list++ != ')') return -1;
     }
-    if ((node -= nodes) < 0) return tasks;
+    if (node < nodes) return tasks;
+    node -= nodes;
     if (*list++ != ',') return -1;
   }
   return -1;

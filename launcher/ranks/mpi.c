@@ -53,7 +53,8 @@ static mpi_handle object_named(const char *name) {
 }
 
 static kiln_status choose_abi(mpi_library *mpi, kiln_error *err) {
-  if ((mpi->comm_world = object_named("ompi_mpi_comm_world"))) {
+  mpi->comm_world = object_named("ompi_mpi_comm_world");
+  if (mpi->comm_world) {
     mpi->byte = object_named("ompi_mpi_byte");
     mpi->errors_return = object_named("ompi_mpi_errors_return");
     mpi->status_ignore = NULL;

@@ -160,9 +160,10 @@ static PJRT_Error *name_platform(PJRT_Client_PlatformName_Args *args) {
 }
 
 static PJRT_Error *reach_all_but_the_last(PJRT_Device_IsAddressable_Args *args) {
-  PJRT_Client_Devices_Args *all = ARGS(Client_Devices, .client = fronted.client);
-  assert_ok(CALL_PLUGIN(&fronted, Client_Devices, all, &err));
-  args->is_addressable = args->device != all->devices[2];
+  PJRT_Client_LookupDevice_Args *last =
+      ARGS(Client_LookupDevice, .client = fronted.client, .id = 2);
+  assert_ok(CALL_PLUGIN(&fronted, Client_LookupDevice, last, &err));
+  args->is_addressable = args->device != last->device;
   return NULL;
 }
 
