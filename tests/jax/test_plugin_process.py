@@ -61,6 +61,26 @@ print(jax.device_count(), np.asarray(jnp.float32(2e-38) * 0.25) > 0)
     assert run_script(PRELUDE + script, KILN_FLAGS=flags).stdout == "2 True\n"
 
 
+def test_nothing_that_jaxlib_offers_aborts(run_script):
+    """jaxlib ends the process if some of a plugin's functions fail. Exceptions are welcome."""
+    script = """
+import contextlib
+x, deleted, empty = jnp.ones(3), jnp.ones(3), jnp.ones((0, 2), jnp.int4)
+deleted.delete()
+loaded = jax.jit(jnp.sin).lower(x).compile().runtime_executable()
+device, token = x.device, jax.jit(jax.lax.create_token)()._buf
+tried = 0
+for thing in device.client, device, device.default_memory(), loaded, empty, token, deleted:
+    for name in dir(thing):
+        if not name.startswith("_") and not hasattr(np.ndarray, name):
+            tried += 1
+            with contextlib.suppress(Exception):
+                getattr(thing, name)()
+print(tried > 100, x + 1)
+"""
+    assert run_script(PRELUDE + script).stdout == "True [2. 2. 2.]\n"
+
+
 CALLING_BACK = """
 import os
 scale = float(os.environ["SCALE"])
@@ -73,6 +93,13 @@ def test_a_second_process_compiles_nothing_and_calls_its_own_callback(run_script
     assert run_script(PRELUDE + CALLING_BACK, SCALE=1).stdout == "4.0\n"
     warm = run_script(PRELUDE + CALLING_BACK, SCALE=3, KILN_FLAGS="--require-cached")
     assert warm.stdout == "12.0\n"
+
+
+def test_a_cache_that_cannot_be_used_is_a_warning(run_script, tmp_path):
+    (tmp_path / "file").touch()
+    done = run_script(PRELUDE + "print(jnp.ones(()))", KILN_FLAGS=f"--cache-dir={tmp_path}/file/x")
+    assert done.stdout == "1.0\n"
+    assert done.stderr.count("kiln: warning:") == 1
 
 
 def test_jaxs_own_cache_holds_the_code_too(run_script, tmp_path):

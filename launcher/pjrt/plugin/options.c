@@ -14,6 +14,7 @@
 typedef struct settings {
   arena *arena;
   VEC(const char *) given, defaults;
+  bool prints_warnings;
 } settings;
 
 static kiln_status value_of(const PJRT_NamedValue *option, arena *a, const char **out,
@@ -55,6 +56,8 @@ static kiln_status take_option(PJRT_Client *client, const PJRT_NamedValue *optio
     lapack_prefer(value);
   else if (!strcmp(name, "interruptible"))
     client->is_interruptible = !strcmp(value, "true");
+  else if (!strcmp(name, "print_warnings"))
+    s->prints_warnings = !strcmp(value, "true");
   else if (!strncmp(name, DEFAULT_PREFIX, strlen(DEFAULT_PREFIX)))
     VEC_PUSH(s->arena, &s->defaults, spell_flag(s->arena, name + strlen(DEFAULT_PREFIX), value));
   else
@@ -95,6 +98,11 @@ static kiln_status choose_devices(PJRT_Client *client, kiln_error *err) {
   return *type ? status : KILN_OK;
 }
 
+static void print_warning(void *unused, const kiln_event_info *warning) {
+  (void)unused;
+  fprintf(stderr, "kiln: warning: %s\n", warning->message);
+}
+
 kiln_status client_open_context(PJRT_Client *client, const PJRT_NamedValue *options, size_t count,
                                 kiln_error *err) {
   settings s = {.arena = &client->arena};
@@ -103,6 +111,8 @@ kiln_status client_open_context(PJRT_Client *client, const PJRT_NamedValue *opti
   TRY(add_defaults(&s, NEW(s.arena, flags), err));
   kiln_context_options wanted = {sizeof wanted, .flags = s.given.items, .num_flags = s.given.count};
   TRY(kiln_context_create(&wanted, &client->context, err));
+  if (s.prints_warnings)
+    TRY(kiln_listen(client->context, KILN_EVENT_BIT(KILN_EVENT_WARNING), print_warning, NULL, err));
   TRY(choose_devices(client, err));
   if (client->is_interruptible) interrupts_watch();
   return KILN_OK;

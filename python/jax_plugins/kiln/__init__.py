@@ -40,10 +40,13 @@ def cpu_device_count() -> int:
 
 
 def client_options() -> private.Options:
+    platforms: str | None = jax.config.jax_platforms  # type: ignore[attr-defined]
     options: private.Options = {
         "default_cpu_device_count": cpu_device_count(),
         # A handler of the script's own may well want the work to go on.
         "interruptible": signal.getsignal(signal.SIGINT) is signal.default_int_handler,
+        # Otherwise JAX makes a client whether or not the script has any use for one.
+        "print_warnings": private.PLATFORM in (platforms or ""),
     }
     if lapack := scipy_lapack():
         options["lapack_library"] = str(lapack)

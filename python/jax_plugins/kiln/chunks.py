@@ -67,7 +67,7 @@ def on_chunks(
 def on_tiles(callback: Callable[..., Sequence[Any]]) -> Callable[..., Sequence[Any]]:
     """A partitioned callback's last operand says how much of each other one the device has."""
 
-    def call(*arrays: NDArray[Any]) -> Sequence[Any]:
+    def call(*arrays: Any) -> Sequence[Any]:  # noqa: ANN401
         sizes = iter(arrays[-1])
         return callback(*(a[*(slice(next(sizes)) for _ in a.shape), ...] for a in arrays[:-1]))
 
