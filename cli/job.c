@@ -56,7 +56,8 @@ kiln_status job_open(const options *o, job *out, kiln_error *err) {
   TRY(kiln_listen(out->context, KILN_EVENT_BIT(KILN_EVENT_PJRT_FALLBACK), print_fallback, NULL,
                   err));
   out->placement.mode = mode_of(out);
-  if (o->device) TRY(find_device(out, o->device, err));
+  bool targets_gpu = !strncmp(job_flag(out, "target").value, "sm_", strlen("sm_"));
+  if (o->device || targets_gpu) TRY(find_device(out, o->device ? o->device : "gpu", err));
   return choose_layout(out, err);
 }
 
@@ -147,7 +148,12 @@ kiln_status job_prepare_call(job *j, missing_inputs missing, kiln_error *err) {
   if (!j->inputs || !j->outputs || !j->types || !j->shapes) return FAIL_NO_MEMORY(err);
   j->call =
       (kiln_call){sizeof j->call, j->inputs, num_inputs, j->outputs, num_outputs, interruption()};
-  TRY(load_inputs(j, missing, err));
+  /* What is only compiled needs no inputs on its device, which may be absent. */
+  kiln_device_id device = j->placement.device;
+  if (missing == ONLY_TYPES_OF_MISSING) j->placement.device = 0;
+  kiln_status status = load_inputs(j, missing, err);
+  j->placement.device = device;
+  TRY(status);
   return settle_signature(j, err);
 }
 

@@ -117,7 +117,9 @@ def test_ranks_take_the_gpus_in_turn(open_mpi, kiln_path, tmp_path):
     program.write_text(main(collective(result="%z") + f"%y = stablehlo.negate %z : {SCALAR}\n"))
     command = [kiln_path, "run", program, "-i", "2", "--device=gpu", "-o", tmp_path / "{rank}.npy"]
     driver = str(kiln_path.parent / "stand-in")
-    ran = reports(open_mpi, 3, tmp_path, *command, LD_LIBRARY_PATH=driver)
+    ran = reports(
+        open_mpi, 3, tmp_path, *command, LD_LIBRARY_PATH=driver, CUDA_VISIBLE_DEVICES="0,1"
+    )
     assert [r["device"].split("/", 3)[3] for r in ran] == [
         f"task:{rank}/device:GPU:{rank % 2}" for rank in range(3)
     ]
