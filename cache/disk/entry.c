@@ -7,7 +7,6 @@
 #include "cache/disk/files.h"
 
 enum { VERSION = 1 };
-static const char magic[4] = {'k', 'i', 'l', 'n'};
 
 /* Where the header's fields are. */
 enum {
@@ -22,12 +21,16 @@ enum {
   AT_HEADER_CHECKSUM = 56,
 };
 
+void entry_encode_name(const char *magic, int version, store_key key, uint8_t *out) {
+  memcpy(out, magic, AT_VERSION);
+  field_store(out + AT_VERSION, 2, version);
+  field_store(out + AT_KIND, 2, key.kind);
+  field_store(out + AT_KEY_LOW, 8, key.digest.low);
+  field_store(out + AT_KEY_HIGH, 8, key.digest.high);
+}
+
 static void encode(const entry_header *h, uint8_t *out) {
-  memcpy(out, magic, sizeof magic);
-  field_store(out + AT_VERSION, 2, VERSION);
-  field_store(out + AT_KIND, 2, h->key.kind);
-  field_store(out + AT_KEY_LOW, 8, h->key.digest.low);
-  field_store(out + AT_KEY_HIGH, 8, h->key.digest.high);
+  entry_encode_name("kiln", VERSION, h->key, out);
   field_store(out + AT_DESCRIPTION_SIZE, 8, h->description_size);
   field_store(out + AT_PAYLOAD_SIZE, 8, h->payload_size);
   field_store(out + AT_DESCRIPTION_CHECKSUM, 8, h->description_checksum);

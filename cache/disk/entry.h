@@ -19,6 +19,10 @@ static inline uint64_t entry_bytes(uint64_t description_size, uint64_t payload_s
   return ENTRY_HEADER_BYTES + description_size + payload_size;
 }
 
+/* How a header starts, here and in the shared tier: four letters, a version and the key. */
+enum { ENTRY_NAME_BYTES = 24 };
+void entry_encode_name(const char *magic, int version, store_key key, uint8_t *out);
+
 /* These return false with errno set. */
 
 bool entry_write(int fd, uint64_t offset, store_key key, const store_entry *entry);

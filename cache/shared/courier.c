@@ -11,7 +11,7 @@ enum {
   FIRST_RETRY_MS = 10,
   IDLE_MS = 3000, /* then a thread ends, so a running job holds none of the server's connections */
   MOST_STUCK_THREADS = 8,
-  FAREWELL_MS = 100,
+  FAREWELL_MS = 400,
 };
 
 /* A request on its way. It is the sender's to free, or if abandoned its thread's. */
@@ -30,6 +30,9 @@ struct courier {
   int threads;
   int spare;     /* threads without a parcel, less the parcels that wait for one */
   int abandoned; /* parcels that are still under way */
+  /* The last to end, which nobody has joined. It joins the one before. */
+  pthread_t ended;
+  bool has_ended;
   bool is_stopped, is_released;
 };
 
@@ -53,6 +56,7 @@ static void unlock_and_free_if_unused(courier *c) {
   bool is_unused = c->is_released && !c->threads;
   pthread_mutex_unlock(&c->lock);
   if (!is_unused) return;
+  if (c->has_ended) pthread_detach(c->ended);
   service_free(c->service);
   pthread_mutex_destroy(&c->lock);
   free(c);
@@ -102,6 +106,18 @@ static void hand_back(courier *c, parcel *p) {
   free(p);
 }
 
+static void end_thread(courier *c) {
+  pthread_mutex_lock(&c->lock);
+  pthread_t earlier = c->ended;
+  bool has_earlier = c->has_ended;
+  c->ended = pthread_self();
+  c->has_ended = true;
+  c->threads--;
+  pthread_cond_broadcast(&c->has_news);
+  unlock_and_free_if_unused(c);
+  if (has_earlier) pthread_join(earlier, NULL);
+}
+
 static void *run(void *state) {
   courier *c = state;
   void *connection = NULL;
@@ -114,10 +130,7 @@ static void *run(void *state) {
   }
   pthread_mutex_unlock(&c->lock);
   hang_up(c->service, &connection);
-  pthread_mutex_lock(&c->lock);
-  c->threads--;
-  pthread_cond_broadcast(&c->has_news);
-  unlock_and_free_if_unused(c);
+  end_thread(c);
   return NULL;
 }
 
@@ -131,7 +144,6 @@ static bool dispatch(courier *c, parcel *p) {
     pthread_t thread;
     if (c->abandoned >= MOST_STUCK_THREADS || !thread_start(&thread, "kiln courier", run, c))
       return false;
-    pthread_detach(thread);
     c->threads++;
   }
   p->next = c->waiting;
@@ -148,6 +160,7 @@ static bool await(courier *c, parcel *p) {
   p->request.deadline_ns = 0;
   p->is_abandoned = true;
   c->abandoned++;
+  pthread_cond_broadcast(&c->has_news);
   return false;
 }
 
@@ -178,8 +191,7 @@ service_answer courier_send(courier *c, service_request *r) {
   return TROUBLE(r, answer, "no answer in %" PRId64 " ms", (clock_ns() - start_ns) / NS_PER_MS);
 }
 
-/* Idle threads get a moment to hang up, so that none is inside a library while the process exits.
- */
+/* Idle threads are seen out, since a TLS library cleans up both as they end and at the exit. */
 void courier_stop(courier *c) {
   int64_t until_ns = clock_ns() + FAREWELL_MS * NS_PER_MS;
   pthread_mutex_lock(&c->lock);
@@ -187,7 +199,11 @@ void courier_stop(courier *c) {
   pthread_cond_broadcast(&c->has_work);
   pthread_cond_broadcast(&c->has_news);
   while (c->threads > c->abandoned && wait_until(&c->has_news, &c->lock, until_ns)) continue;
+  pthread_t last = c->ended;
+  bool must_join = c->has_ended;
+  c->has_ended = false;
   pthread_mutex_unlock(&c->lock);
+  if (must_join) pthread_join(last, NULL);
 }
 
 void courier_release(courier *c) {

@@ -2,30 +2,16 @@
 
 #include <string.h>
 
+#include "cache/disk/entry.h"
 #include "cache/disk/files.h"
 
 enum { VERSION = 1, CHECKSUM_BYTES = 8 };
-static const char magic[4] = {'k', 'i', 'l', 's'};
-
-/* Where the header's fields are. */
-enum {
-  AT_VERSION = 4,
-  AT_KIND = 6,
-  AT_KEY_LOW = 8,
-  AT_KEY_HIGH = 16,
-  AT_LEASE = 24,
-  AT_DESCRIPTION_SIZE = 32,
-  HEADER_BYTES = 40,
-};
+enum { AT_LEASE = ENTRY_NAME_BYTES, AT_DESCRIPTION_SIZE = 32, HEADER_BYTES = 40 };
 
 _Static_assert(SEAL_BYTES == HEADER_BYTES + CHECKSUM_BYTES + TAG_BYTES, "the parts of a seal");
 
 static void encode(object_id id, uint64_t description_size, uint8_t *header) {
-  memcpy(header, magic, sizeof magic);
-  field_store(header + AT_VERSION, 2, VERSION);
-  field_store(header + AT_KIND, 2, id.key.kind);
-  field_store(header + AT_KEY_LOW, 8, id.key.digest.low);
-  field_store(header + AT_KEY_HIGH, 8, id.key.digest.high);
+  entry_encode_name("kils", VERSION, id.key, header);
   field_store(header + AT_LEASE, 8, id.lease);
   field_store(header + AT_DESCRIPTION_SIZE, 8, description_size);
 }

@@ -99,6 +99,19 @@ def test_a_long_compile_keeps_its_lease_and_its_waiters_back_off(launch, holder,
         assert len(rank.events("wait")) == 1
 
 
+def test_a_waiter_does_not_queue_behind_a_second_holder(launch, holder, redis):
+    first = holder(redis, "--shared-cache-max-entry-bytes=100")  # so it leaves no entry
+    waiter = launch(redis)
+    wait_for(lambda: "get lease: done" in waiter.requests)
+    waiter.process.send_signal(signal.SIGSTOP)
+    first.proceed()
+    first.finish()
+    holder(redis)
+    waiter.process.send_signal(signal.SIGCONT)
+    assert (waiter.finish().cache, waiter.warnings) == ("compiled", [])
+    assert "create lease: done" not in waiter.requests
+
+
 def test_a_waiter_has_a_deadline(run, holder, redis):
     holder(redis)
     waiter = run(redis, "--shared-cache-wait-ms=200")
