@@ -18,27 +18,27 @@ from jax.sharding import Mesh
 Case = tuple[Callable[..., Any], tuple[Any, ...]]
 
 
-def training_step(weights: list[jax.Array], x: jax.Array) -> Any:
+def training_step(weights: list[jax.Array], x: jax.Array) -> list[jax.Array]:
     def loss(weights: list[jax.Array]) -> jax.Array:
         return jnp.mean((jnp.tanh(x @ weights[0]) @ weights[1] - x) ** 2)
 
-    return jax.tree.map(lambda w, g: w - 0.01 * g, weights, jax.grad(loss)(weights))
+    return [w - 0.01 * g for w, g in zip(weights, jax.grad(loss)(weights), strict=True)]
 
 
 def cases(mesh: Mesh) -> dict[str, Case]:
     generator = np.random.default_rng(0)
 
-    def array(*shape: int, axis: str | None = "i") -> Any:
+    def array(*shape: int, axis: str | None = "i") -> object:
         values = generator.normal(size=shape).astype(np.float32) / 16
         return jax.device_put(values, jax.NamedSharding(mesh, jax.P(axis)))
 
-    def on_rows(f: Callable[[jax.Array], jax.Array]) -> Any:
+    def on_rows(f: Callable[[jax.Array], object]) -> Callable[..., Any]:
         return jax.shard_map(f, mesh=mesh, in_specs=jax.P("i"), out_specs=jax.P("i"))
 
-    def centre(x: jax.Array) -> Any:
+    def centre(x: jax.Array) -> object:
         return x - jax.lax.pmean(x, "i")
 
-    def diffuse(x: jax.Array) -> Any:
+    def diffuse(x: jax.Array) -> object:
         ring = [(i, (i + 1) % mesh.size) for i in range(mesh.size)]
         return jax.lax.fori_loop(0, 100, lambda _, y: (y + jax.lax.ppermute(y, "i", ring)) / 2, x)
 

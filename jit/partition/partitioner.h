@@ -66,7 +66,7 @@ typedef struct op_factors {
 } op_factors;
 
 /* An op that it knows nothing of has none. */
-void find_factors(partitioner *pt, const instance *in, const ir_op *op, op_factors *out);
+void find_factors(partitioner *pt, const instance *in, const ir_op *op, op_factors *f);
 /* Changes the attributes that repeat the operands' sizes, now that those are tiles. */
 void fit_attributes(partitioner *pt, const ir_op *whole, ir_op *tiled);
 

@@ -19,7 +19,9 @@ from .sharded import assert_agrees_with_xla, assert_tiles_equal, is_sharded, mes
 def either_form(request):
     if request.param == "gspmd":
         jax.config.update("jax_use_shardy_partitioner", False)
-        request.addfinalizer(lambda: jax.config.update("jax_use_shardy_partitioner", True))
+    yield
+    if request.param == "gspmd":
+        jax.config.update("jax_use_shardy_partitioner", True)
 
 
 def only(device):
