@@ -117,10 +117,9 @@ static service_answer put(shard in, const char *name, service_request *r) {
 static service_answer create(shard in, const char *name, service_request *r) {
   int fd = openat(in.fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, in.mode & 0666);
   if (fd < 0) return errno == EEXIST ? ANSWER_PRESENT : blame_system(r, "make a file");
-  bool is_filled = fill(fd, in, &r->body);
-  if (close(fd) == 0 && is_filled) return ANSWER_DONE;
-  service_answer answer = blame_system(r, "write a file");
-  unlinkat(in.fd, name, 0);
+  service_answer answer = fill(fd, in, &r->body) ? ANSWER_DONE : blame_system(r, "write a file");
+  if (close(fd) != 0) answer = blame_system(r, "write a file");
+  if (answer != ANSWER_DONE) unlinkat(in.fd, name, 0);
   return answer;
 }
 

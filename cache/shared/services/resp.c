@@ -53,13 +53,15 @@ struct resp_link {
   redisReplyObjectFunctions *makers, bounded_makers;
 };
 
-/* Releases differ in the layout of a reply, so only the one that kiln was built with will do. */
+/* Releases differ in the layout of a reply, so only one like kiln's headers will do. */
 kiln_status resp_load(bool with_tls, kiln_error *err) {
 #define LIST(name) {#name, &hiredis.name},
 #define QUOTE(version) #version
 #define FILE_OF(version) "libhiredis.so." QUOTE(version)
   static const library_symbol symbols[] = {HIREDIS_FUNCTIONS(LIST){NULL, NULL}};
-  static optional_library library = {.files = {FILE_OF(HIREDIS_SONAME)}, .symbols = symbols};
+  static optional_library library = {
+      .files = {FILE_OF(HIREDIS_SONAME), HIREDIS_MAJOR ? FILE_OF(HIREDIS_MAJOR) : NULL},
+      .symbols = symbols};
   if (with_tls) TRY(web_load(err));
   return optional_library_load(&library, err);
 }
