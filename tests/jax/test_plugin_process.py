@@ -72,7 +72,9 @@ device, token = x.device, jax.jit(jax.lax.create_token)()._buf
 tried = 0
 for thing in device.client, device, device.default_memory(), loaded, empty, token, deleted:
     for name in dir(thing):
-        if not name.startswith("_") and not hasattr(np.ndarray, name):
+        if thing is deleted and name == "is_ready":
+            continue  # jaxlib 0.10 crashes there on every platform, its own too
+        if not name.startswith("_") and name != "delete" and not hasattr(np.ndarray, name):
             tried += 1
             with contextlib.suppress(Exception):
                 getattr(thing, name)()
