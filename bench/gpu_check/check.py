@@ -32,8 +32,8 @@ REHEARSAL_STRIDE = 150
 def step(row: Row) -> Iterator[None]:
     try:
         yield
-    except (StepError, OSError) as error:
-        row.problems.append(str(error))
+    except Exception as error:
+        row.problems.append(str(error) if isinstance(error, StepError) else repr(error))
 
 
 def measure(name: str, kiln: Kiln, xlas: list[Xla], small: bool, deadline: Deadline) -> Row:

@@ -33,7 +33,9 @@ def listed_cases(manual: Path) -> Counter[tuple[str, str]]:
 
 
 def check_files(kiln: Kiln, suite: Path, files: list[str], deadline: Deadline) -> list[Outcome]:
-    """A fault spoils all that follows it in a process, so what fails is tried again in halves."""
+    """A fault spoils all that follows it in a process, so what fails is tried again in halves.
+
+    A wrong result stands, since a second try might hide a race."""
     try:
         report = kiln.command(deadline, "check", "--threads=1", *(suite / file for file in files))
         outcomes = [
@@ -42,7 +44,10 @@ def check_files(kiln: Kiln, suite: Path, files: list[str], deadline: Deadline) -
         ]
     except StepError as error:
         outcomes = [Outcome(file, "failed", str(error)) for file in files]
-    failed = sorted({outcome.file for outcome in outcomes if outcome.verdict == "failed"})
+    failed = sorted(
+        {o.file for o in outcomes if o.verdict == "failed"}
+        - {o.file for o in outcomes if "failed: wrong in" in o.reason}
+    )
     if len(files) == 1 or not failed:
         return outcomes
     outcomes = [outcome for outcome in outcomes if outcome.file not in failed]
