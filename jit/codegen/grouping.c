@@ -130,12 +130,14 @@ int common_depth(expr_pool *p, const kernel *k, const stage *s) {
   while (depth < min64(k->depth, s->parallel) &&
          s->extents[depth] == stage_at(k, 0)->extents[depth])
     depth++;
-  bool related = false;
-  for (size_t i = 0; i < k->tasks.count; i++) {
-    depth = shared_depth(p, stage_at(k, i), s, depth);
-    related |= stages_conflict(stage_at(k, i), s);
-  }
-  return related ? depth : 0;
+  for (size_t i = 0; i < k->tasks.count; i++) depth = shared_depth(p, stage_at(k, i), s, depth);
+  return depth;
+}
+
+bool must_follow(const kernel *k, const stage *s) {
+  for (size_t i = 0; i < k->tasks.count; i++)
+    if (stages_conflict(stage_at(k, i), s)) return true;
+  return false;
 }
 
 static void join_shared_variables(expr_pool *p, kernel *k) {

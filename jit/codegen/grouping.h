@@ -25,8 +25,10 @@ bool extends_run(const run_history *h, const task *t, size_t size);
 
 /* For KERNEL_ROWS. */
 
-/* The depth that the kernel would have with `s` in it; 0 if they have no data in common. */
+/* The depth that the kernel would have with `s` in it. */
 int common_depth(expr_pool *p, const kernel *k, const stage *s);
+/* Whether `s` conflicts with one of its stages. */
+bool must_follow(const kernel *k, const stage *s);
 /* The most points that a stage has for one value of the first `depth` variables. */
 int64_t row_points(const kernel *k, int depth);
 /* Joins the variables that can be joined, among the shared ones and among the others. */

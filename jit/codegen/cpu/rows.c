@@ -15,7 +15,7 @@ enum {
 
 bool admit_to_rows(expr_pool *p, kernel *k, const stage *s) {
   int depth = common_depth(p, k, s);
-  if (k->tasks.count == MAX_STAGES || stage_points(s, 0, depth) < MIN_ROWS ||
+  if (!must_follow(k, s) || k->tasks.count == MAX_STAGES || stage_points(s, 0, depth) < MIN_ROWS ||
       max64(row_points(k, depth), stage_points(s, depth, s->rank)) > MAX_ROW_POINTS)
     return false;
   k->depth = depth;

@@ -45,13 +45,16 @@ static bool suits_one_block(const task *t, size_t *size) {
   return t->blocks && *size <= MAX_LOOP_SIZE;
 }
 
-/* The threads that the largest stage could keep busy. */
-static int64_t useful_threads(const block *tasks) {
+/* The threads that the largest stage could keep busy. Idle ones would slow a loop down, so where
+ * there is one, only what is in it counts. */
+static int64_t useful_threads(const block *tasks, bool is_in_loop) {
   int64_t threads = WARP;
+  bool loops = holds_loop(tasks);
   for (size_t i = 0; i < tasks->count; i++) {
     const task *t = tasks->items[i];
-    for (int b = 0; b < t->num_blocks; b++) threads = max64(threads, useful_threads(&t->blocks[b]));
-    if (!t->stage) continue;
+    for (int b = 0; b < t->num_blocks; b++)
+      threads = max64(threads, useful_threads(&t->blocks[b], is_in_loop || t->kind == TASK_LOOP));
+    if (!t->stage || (loops && !is_in_loop)) continue;
     int64_t points = stage_points(t->stage, 0, t->stage->parallel);
     int pieces = t->stage->num_folds ? lay_out_fold(t->stage, points, MAX_THREADS).pieces : 1;
     threads = max64(threads, points * pieces);
@@ -98,7 +101,7 @@ static void close_kernel(gpu_grouper *g) {
   }
   if (k->kind == KERNEL_SERIAL) {
     collapse_all(g->exprs, &k->tasks);
-    k->workers = (int)useful_threads(&k->tasks);
+    k->workers = (int)useful_threads(&k->tasks, false);
   }
   if (k->kind == KERNEL_ROWS) shape_gpu_rows(g, k);
   if (k->kind == KERNEL_MATMUL) shape_product(g, k);
@@ -172,10 +175,25 @@ static bool suits_rows(const stage *s, int depth) {
          work_of(s) / rows - work_of(s) / FULL_CHIP_BLOCKS <= BLOCK_WORK;
 }
 
+/* Whether it is a fold over what an earlier one has just read, as a mean and a mean square are. */
+static bool folds_same_rows(const kernel *k, const stage *s) {
+  for (size_t i = 0; i < k->tasks.count && s->num_folds; i++) {
+    const stage *earlier = stage_at(k, i);
+    if (!earlier->num_folds || earlier->parallel != s->parallel) continue;
+    for (size_t a = 0; a < earlier->loads.count; a++)
+      for (size_t b = 0; b < s->loads.count; b++)
+        if (earlier->loads.items[a] == s->loads.items[b] &&
+            depends_on(s->loads.items[b], s->rank - 1))
+          return true;
+  }
+  return false;
+}
+
 static bool joins_rows(gpu_grouper *g, const task *t) {
   kernel *k = g->open;
   if (!has_room(g, KERNEL_ROWS, t, t->stage->size) || k->tasks.count == MAX_ROW_STAGES)
     return false;
+  if (!must_follow(k, t->stage) && !folds_same_rows(k, t->stage)) return false;
   int depth = common_depth(g->exprs, k, t->stage);
   if (!depth || !suits_rows(t->stage, depth)) return false;
   for (size_t i = 0; i < k->tasks.count; i++)

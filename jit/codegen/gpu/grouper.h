@@ -77,6 +77,7 @@ void note_widening(gpu_grouper *g, const stage *s);
 
 /* place.c */
 
+bool holds_loop(const block *tasks);
 /* Sets the residences and origins in all kernels. False if one has too many parameters. */
 bool place_gpu_buffers(expr_pool *p, buffer_set *buffers, const block *tasks);
 /* Whether every thread runs all of the stage for itself, to keep buffers in its registers. */

@@ -8,7 +8,7 @@ enum {
   REPLICATED_WORK = 200, /* points times size; past this a barrier is cheaper than the copies */
 };
 
-static bool holds_loop(const block *tasks) {
+bool holds_loop(const block *tasks) {
   for (size_t i = 0; i < tasks->count; i++) {
     const task *t = tasks->items[i];
     if (t->kind == TASK_LOOP) return true;
@@ -89,7 +89,8 @@ static void place_in_shared_memory(expr_pool *p, kernel *k) {
   bool loops = holds_loop(&k->tasks);
   for (size_t i = 0; i < k->buffers.count; i++) {
     kernel_buffer *b = &k->buffers.items[i];
-    if (b->residence != IN_MEMORY || !(is_private(b) || (loops && b->is_written))) continue;
+    bool is_state = loops && b->is_written && b->buffer->reads;
+    if (b->residence != IN_MEMORY || !(is_private(b) || is_state)) continue;
     int64_t elements = k->depth ? rows_private_elements(p, k, b->buffer) : b->buffer->elements;
     size_t size =
         (size_t)round_up(elements * (int64_t)kiln_dtype_size(b->buffer->dtype), VECTOR_BYTES);

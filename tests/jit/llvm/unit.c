@@ -37,6 +37,19 @@ static void an_unknown_target_is_named(void **state) {
   assert_non_null(strstr(err.message, "'z80'"));
 }
 
+static void gpus_are_named_by_their_version(void **state) {
+  (void)state;
+  target t;
+  assert_int_equal(target_resolve("sm_121", &t, NULL), KILN_OK);
+  assert_true(target_is_gpu(&t) && !target_runs_on_host(&t));
+  assert_int_equal(t.sm, 121);
+  assert_string_equal(t.cpu, "sm_90");
+  assert_int_equal(target_resolve("sm_61", &t, NULL), KILN_UNSUPPORTED);
+  static const char *const malformed[] = {"sm_", "sm_090", "sm_90a", "sm_-90", "sm_99999999999"};
+  for (size_t i = 0; i < sizeof malformed / sizeof *malformed; i++)
+    assert_int_equal(target_resolve(malformed[i], &t, NULL), KILN_INVALID_ARGUMENT);
+}
+
 static void features_match_whole_names(void **state) {
   (void)state;
   target t = {.features = "+avx2,-fma,+sse4.1"};
@@ -157,6 +170,7 @@ int main(void) {
       cmocka_unit_test(threads_compile_the_same_bytes),
       cmocka_unit_test(targets_describe_their_vectors),
       cmocka_unit_test(an_unknown_target_is_named),
+      cmocka_unit_test(gpus_are_named_by_their_version),
       cmocka_unit_test(features_match_whole_names),
       cmocka_unit_test(the_host_runs_only_what_it_has),
       cmocka_unit_test(each_target_uses_its_widest_registers),

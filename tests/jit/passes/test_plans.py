@@ -16,30 +16,6 @@ def floats(*shape):
     return jax.ShapeDtypeStruct(shape, np.float32)
 
 
-class Plan:
-    def __init__(self, text):
-        self.text = text
-        head = text.split("\n\n")[0].splitlines()
-        self.temporaries = int(re.search(r"(\d+) of temporaries", head[0])[1])
-        self.steps = [line.split()[0] for line in head[1:]]
-        self.kinds = re.findall(r"^kernel \d+: (\w+)", text, re.MULTILINE)
-        self.workers = max(map(int, re.findall(r"workers (\d+)", text)), default=1)
-
-
-@pytest.fixture
-def emit(kiln):
-    def run(stage, function, *arguments, target="x86-64-v3"):
-        program = jax.jit(function, keep_unused=True).lower(*arguments).as_text()
-        return kiln("compile", "-", "--emit", stage, "--target", target, input=program).stdout
-
-    return run
-
-
-@pytest.fixture
-def plan(emit):
-    return lambda function, *arguments: Plan(emit("plan", function, *arguments))
-
-
 def layer_norm(x):
     centred = x - x.mean(-1, keepdims=True)
     return centred * lax.rsqrt((centred**2).mean(-1, keepdims=True) + 1e-5)
