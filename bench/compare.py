@@ -12,14 +12,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from fields import FIELDS
 from workloads import WORKLOADS
 
+EVERY_WORKLOAD = WORKLOADS | FIELDS
 TOLERANCE = 2e-4  # on norm(got - expected) / norm(expected), output by output
 RUN_CAP = 4  # no run ratio counts for more in the mean, so that a few outliers cannot carry it
 MIN_SAMPLES = 5
@@ -34,10 +37,18 @@ class KilnError(Exception):
     """kiln failed, or its results differ from XLA's."""
 
 
-def run_xla(name: str, folder: Path, seed: int = 0, seconds: float = 0) -> Timing:
+def run_xla(
+    name: str, folder: Path, seed: int = 0, seconds: float = 0, small: bool = False
+) -> Timing:
     """Times a workload, and leaves program.mlir, inputs.npz and expected.npz in the folder."""
-    function, arguments = WORKLOADS[name].build(np.random.default_rng(seed))
-    arguments = jax.device_put(arguments)
+    function, arguments = EVERY_WORKLOAD[name].build(np.random.default_rng(seed), small)
+    with jax.enable_x64(any(a.dtype == np.float64 for a in jax.tree.leaves(arguments))):
+        return time_xla(function, jax.device_put(arguments), folder, seconds)
+
+
+def time_xla(
+    function: Callable[..., Any], arguments: tuple[Any, ...], folder: Path, seconds: float
+) -> Timing:
     lowered = jax.jit(function, keep_unused=True).lower(*arguments)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "program.mlir").write_text(lowered.as_text())
@@ -100,7 +111,7 @@ def compare(name: str, options: argparse.Namespace) -> Timing:
         kiln = run_kiln(options.kiln.resolve(), folder, options.seconds)
     ratios = Timing(xla.compile_ms / kiln.compile_ms, xla.run_us / kiln.run_us)
     print(
-        f"{name:20}{WORKLOADS[name].kind:8}"
+        f"{name:20}{EVERY_WORKLOAD[name].kind:8}"
         f"{xla.compile_ms:16.1f}{kiln.compile_ms:9.1f}{ratios.compile_ms:7.2f}"
         f"{xla.run_us:14.1f}{kiln.run_us:10.2f}{ratios.run_us:7.2f}",
         flush=True,
@@ -111,7 +122,7 @@ def compare(name: str, options: argparse.Namespace) -> Timing:
 def summarise(ratios: dict[str, Timing], options: argparse.Namespace) -> bool:
     """Prints the means, and says whether they reach what the options ask for."""
     # A lone tiny op or library call would swamp a mean while saying little about the compiler.
-    counted = {name: r for name, r in ratios.items() if WORKLOADS[name].kind != "launch"}
+    counted = {name: r for name, r in ratios.items() if EVERY_WORKLOAD[name].kind != "launch"}
     compiles = [r.compile_ms for name, r in counted.items() if name != "matmul"]
     runs = [r.run_us for r in counted.values()]
     compile_mean = statistics.geometric_mean(compiles) if compiles else 0
@@ -131,7 +142,8 @@ def summarise(ratios: dict[str, Timing], options: argparse.Namespace) -> bool:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="the workloads to run (default: all)")
+    add("names", nargs="*", metavar="NAME", help="the workloads to run (default: the main ones)")
+    add("--fields", action="store_true", help="run those of fields.py")
     built = Path(__file__).parent.parent / "build" / "kiln"
     add("--kiln", type=Path, default=built, help="the command (default: build/kiln)")
     add("--export", type=Path, metavar="DIR", help="keep programs and arrays in DIR/NAME")
@@ -140,8 +152,8 @@ def parse_options() -> argparse.Namespace:
     for bar in ("compile", "run", "worst"):
         add(f"--need-{bar}", type=float, default=0, metavar="RATIO")
     options = parser.parse_args()
-    if unknown := [name for name in options.names if name not in WORKLOADS]:
-        parser.error(f"no workload {', '.join(unknown)}; choose from {', '.join(WORKLOADS)}")
+    if unknown := [name for name in options.names if name not in EVERY_WORKLOAD]:
+        parser.error(f"no workload {', '.join(unknown)}; choose from {', '.join(EVERY_WORKLOAD)}")
     if not options.kiln.is_file():
         parser.error(f"{options.kiln} is missing: build it, or name it with --kiln")
     return options
@@ -156,7 +168,7 @@ def main() -> int:
         f"jax {jax.__version__:24} compile ms: XLA     kiln  ratio   run us: XLA      kiln  ratio"
     )
     ratios, failed = {}, False
-    for name in options.names or WORKLOADS:
+    for name in options.names or (FIELDS if options.fields else WORKLOADS):
         try:
             ratios[name] = compare(name, options)
         except KilnError as error:

@@ -30,9 +30,9 @@ class Workload(NamedTuple):
 WORKLOADS: dict[str, Workload] = {}
 
 
-def workload(kind: str) -> Callable[[Builder], Builder]:
+def workload(kind: str, table: dict[str, Workload] = WORKLOADS) -> Callable[[Builder], Builder]:
     def register(build: Builder) -> Builder:
-        WORKLOADS[build.__name__] = Workload(kind, build)
+        table[build.__name__] = Workload(kind, build)
         return build
 
     return register

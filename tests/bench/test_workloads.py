@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import compare
+from fields import FIELDS
 from workloads import WORKLOADS
 
 # What the host's CPU must list in /proc/cpuinfo to run each target.
@@ -28,6 +29,13 @@ def test_workload_agrees_with_xla(kiln, exported, target):
     got = exported / f"{target}.npz"
     kiln("run", "program.mlir", "-i", "inputs.npz", "-o", got, "--target", target, cwd=exported)
     assert compare.disagreement(got, exported / "expected.npz") is None
+
+
+@pytest.mark.parametrize("name", FIELDS)
+def test_the_small_form_of_a_further_workload_agrees_with_xla(kiln, tmp_path, name):
+    compare.run_xla(name, tmp_path, small=True)
+    kiln("run", "program.mlir", "-i", "inputs.npz", "-o", "got.npz", cwd=tmp_path)
+    assert compare.disagreement(tmp_path / "got.npz", tmp_path / "expected.npz") is None
 
 
 def test_cold_and_warm_results_are_bit_equal(report, exported):
