@@ -71,6 +71,7 @@ kernel_symbol command_name(const gpu_code *code, const plan_step *command) {
 
 static void describe(const gpu_code *code, sequence *q) {
   enum { MOST_NAMED = 3 };
+  if (!q->count) return;
   char *at = q->kernels, *end = at + sizeof q->kernels;
   for (size_t i = 0; i < q->count && i < MOST_NAMED; i++)
     at += snprintf(at, end - at, "%s%s", i ? ", " : "", command_name(code, q->commands[i]).text);
@@ -82,9 +83,9 @@ static void describe(const gpu_code *code, sequence *q) {
     first = min64(first, q->commands[i]->first_slot);
     last = max64(last, (int64_t)q->commands[i]->first_slot + q->commands[i]->num_slots);
   }
-  q->first_slot = (size_t)min64(first, last);
+  q->first_slot = (size_t)first;
   q->num_slots = (size_t)last - q->first_slot;
-  q->reads_flag = q->count && reads_flag(&code->plan, q->commands[q->count - 1]);
+  q->reads_flag = reads_flag(&code->plan, q->commands[q->count - 1]);
 }
 
 /* With room for its commands. */

@@ -129,7 +129,8 @@ static sim_launch launch_of(const work *w, cu_context c, void *const *parameters
 }
 
 cu_result kernel_describe(const cu_kernel_node *launch, work *out) {
-  handle_check(launch->function ? launch->function->module : NULL, "module");
+  if (!launch->function) stand_in_misuse("a kernel was launched that is not loaded");
+  handle_check(launch->function->module, "module");
   const sim_kernel *kernel = launch->function->kernel;
   if (launch->shared_bytes || launch->extra) return NOT_SUPPORTED;
   *out = (work){.kind = WORK_KERNEL, .function = launch->function};

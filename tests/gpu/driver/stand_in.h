@@ -52,8 +52,8 @@ int stand_in_depth(void);
 /* Counts a call, and gives the failure that it is to have, or 0. */
 cu_result stand_in_note(const char *name);
 _Noreturn void stand_in_misuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* Queues `work` on a copy of `data`, as if it were a kernel. It gives false for a fault. */
-cu_result stand_in_queue(cu_stream s, bool (*work)(const void *data), const void *data,
+/* Queues `call` on a copy of `data`, as if it were a kernel. It gives false for a fault. */
+cu_result stand_in_queue(cu_stream s, bool (*call)(const void *data), const void *data,
                          size_t size);
 /* The bytes behind a range of device memory, or NULL. */
 void *stand_in_bytes(const void *address, size_t size);

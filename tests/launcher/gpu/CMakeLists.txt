@@ -9,5 +9,7 @@ foreach(name caching control devices graphs launches sharing stages)
   set_tests_properties(launcher/gpu/${name} PROPERTIES TIMEOUT 300)
 endforeach()
 kiln_test(failures USES ${uses} test_allocations)
+# Under a sanitizer, the linker takes the stand-in's calls of malloc for references to the wrappers.
+set_target_properties(test_allocations PROPERTIES C_VISIBILITY_PRESET default)
 kiln_test(paths USES ${uses} pjrt_spy)
 target_compile_definitions(gpu_paths PRIVATE PJRT_SPY="$<TARGET_FILE:pjrt_spy>")
