@@ -68,3 +68,9 @@ run_c_tests() {
   say "Running the C tests in $1/"
   ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:2}"
 }
+
+# run_python_tests FOLDER [PYTEST_OPTION]...
+run_python_tests() {
+  say "Running the Python tests on $1/"
+  KILN=$1/kiln .venv/bin/pytest --numprocesses "$(nproc)" --maxprocesses 8 --dist loadfile "${@:2}"
+}
