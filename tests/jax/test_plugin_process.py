@@ -62,18 +62,18 @@ print(jax.device_count(), np.asarray(jnp.float32(2e-38) * 0.25) > 0)
 
 
 def test_nothing_that_jaxlib_offers_aborts(run_script):
-    """jaxlib ends the process if some of a plugin's functions fail. Exceptions are welcome."""
+    """jaxlib ends the process if some of a plugin's functions fail. Exceptions are welcome.
+
+    No array is deleted: jaxlib 0.10 then crashes in several methods, on its own CPU too.
+    """
     script = """
 import contextlib
-x, deleted, empty = jnp.ones(3), jnp.ones(3), jnp.ones((0, 2), jnp.int4)
-deleted.delete()
+x, empty = jnp.ones(3), jnp.ones((0, 2), jnp.int4)
 loaded = jax.jit(jnp.sin).lower(x).compile().runtime_executable()
 device, token = x.device, jax.jit(jax.lax.create_token)()._buf
 tried = 0
-for thing in device.client, device, device.default_memory(), loaded, empty, token, deleted:
+for thing in device.client, device, device.default_memory(), loaded, empty, token:
     for name in dir(thing):
-        if thing is deleted and name == "is_ready":
-            continue  # jaxlib 0.10 crashes there on every platform, its own too
         if not name.startswith("_") and name != "delete" and not hasattr(np.ndarray, name):
             tried += 1
             with contextlib.suppress(Exception):
