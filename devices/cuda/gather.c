@@ -91,12 +91,11 @@ static void describe(const gpu_code *code, sequence *q) {
 /* With room for its commands. */
 static kiln_status add_sequence(gpu_code *code, const plan_step *first, const plan_step *end,
                                 int64_t count, sequence **out, kiln_error *err) {
-  sequence *q = *out = code->sequences[first - code->plan.steps] = calloc(1, sizeof *q);
-  if (q) q->commands = calloc((size_t)count + 1, sizeof *q->commands);
-  if (!q || !q->commands) return FAIL_NO_MEMORY(err);
-  q->end = end;
-  q->repeats = 1;
-  return KILN_OK;
+  sequence *q = *out = code->sequences[first - code->plan.steps] = malloc(sizeof *q);
+  if (!q) return FAIL_NO_MEMORY(err);
+  *q = (sequence){.end = end, .repeats = 1};
+  q->commands = calloc((size_t)count + 1, sizeof *q->commands);
+  return q->commands ? KILN_OK : FAIL_NO_MEMORY(err);
 }
 
 /* Its sequence has as many trips as fit, and divide the whole. */

@@ -5,6 +5,14 @@
 
 #include "tests/launcher/gpu/gpu_fixture.h"
 
+#ifdef __SANITIZE_THREAD__
+/* A simulated kernel polls its cancel flag with a plain load. */
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void) {
+  return "race:tests/gpu/simulator/access.c";
+}
+#endif
+
 static const kiln_type integer = {KILN_I32, 0, NULL};
 
 static kiln_tensor *number(int32_t value) {

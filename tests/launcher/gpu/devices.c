@@ -86,7 +86,7 @@ TEST(a_gpu_that_is_too_old_is_left_out) {
 }
 
 TEST(another_device_cannot_take_a_gpus_name) {
-  kiln_parallel_options options = {sizeof options, (kiln_device_id[]){0, 1}, 2};
+  kiln_parallel_options options = {sizeof options, (kiln_device_id[]){0, 1}, 2, 1};
   kiln_device_id id;
   assert_ok(kiln_parallel_device_create(context, "pair:0", &options, &id, &err));
   assert_refused(kiln_parallel_device_create(context, "gpu:0", &options, &id, &err),

@@ -103,7 +103,7 @@ TEST(variables_are_updated_on_the_gpu) {
 }
 
 TEST(replicas_on_two_gpus_meet_in_a_collective) {
-  kiln_parallel_options options = {sizeof options, (kiln_device_id[]){gpu_id(0), gpu_id(1)}, 2};
+  kiln_parallel_options options = {sizeof options, (kiln_device_id[]){gpu_id(0), gpu_id(1)}, 2, 1};
   kiln_device_id pair;
   assert_ok(kiln_parallel_device_create(context, "pair:0", &options, &pair, &err));
   kiln_executable *e = compile(
