@@ -90,7 +90,7 @@ void add_to_run(arena *a, run_history *h, const task *t) {
 
 bool extends_run(const run_history *h, const task *t, size_t size) {
   bool is_trivial = size < 4;
-  return t->blocks || is_trivial || !remembers(h, t);
+  return t->num_blocks || is_trivial || !remembers(h, t);
 }
 
 /* Whether row r of the first `depth` variables touches only the r-th equal part of the buffer. */

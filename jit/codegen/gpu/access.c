@@ -181,7 +181,7 @@ static int count_alike(const gpu_emitter *g, const expr *loads, int count, expr 
 void fetch(gpu_emitter *g, const expr *loads, int count) {
   emitter *em = &g->em;
   for (int first = 0, lanes; first < count; first += lanes) {
-    expr indices[MAX_LANES];
+    expr indices[MAX_LANES] = {0};
     int alike = count_alike(g, loads + first, count - first, indices);
     lanes = alike > 1 ? vector_lanes(g, loads[first]->buffer, indices, alike) : 1;
     if (lanes == 1) {
@@ -199,7 +199,7 @@ void fetch(gpu_emitter *g, const expr *loads, int count) {
 void fetch_copies(gpu_emitter *g, const expr_list *loads, rewriter *copies, int count, int lanes) {
   for (size_t i = 0; i < loads->count; i++)
     for (int first = 0; first < count; first += lanes) {
-      expr images[MAX_LANES];
+      expr images[MAX_LANES] = {0};
       for (int lane = 0; lane < lanes; lane++)
         images[lane] = rewrite(&copies[first + lane], loads->items[i]);
       fetch(g, images, lanes);
@@ -222,7 +222,7 @@ void store_elements(gpu_emitter *g, buffer *b, const expr *indices, const LLVMVa
 
 void store_copies(gpu_emitter *g, const output *o, rewriter *copies, const LLVMValueRef *values,
                   int lanes) {
-  expr indices[MAX_LANES];
+  expr indices[MAX_LANES] = {0};
   for (int lane = 0; lane < lanes; lane++) indices[lane] = rewrite(&copies[lane], o->index);
   store_elements(g, o->buffer, indices, values, lanes);
 }

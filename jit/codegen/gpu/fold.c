@@ -8,9 +8,8 @@ enum { UNROLLED_WINDOW_SIZE = 400 }; /* in the units of op_cost */
 
 static LLVMValueRef exchange_cell(const folder *f, int fold_number, num warp) {
   gpu_emitter *g = f->gpu;
-  int columns = f->layout.columns;
-  num cell = add(mul(add(warp, fold_number * (g->threads / WARP)), columns),
-                 remainder_of(g->thread, columns));
+  int columns = f->layout.columns, warps = g->threads / WARP;
+  num cell = add(mul(add(warp, fold_number * warps), columns), remainder_of(g->thread, columns));
   return element_pointer(&g->em, KILN_U64, g->exchange, cell.value);
 }
 
@@ -29,8 +28,8 @@ void publish_totals(const folder *f, num holds, const LLVMValueRef *totals) {
 
 void read_totals(const folder *f, num warp, LLVMValueRef *totals) {
   gpu_emitter *g = f->gpu;
-  int team = f->layout.columns * f->layout.pieces;
-  warp = add(warp, mul(quotient_of(g->thread, team), team / WARP));
+  int team = f->layout.columns * f->layout.pieces, warps = team / WARP;
+  warp = add(warp, mul(quotient_of(g->thread, team), warps));
   for (int i = 0; i < f->stage->num_folds; i++) {
     kiln_dtype dtype = f->stage->outputs[i].value->dtype;
     LLVMTypeRef stored = value_type(g->em.unit, dtype == KILN_BOOL ? KILN_U8 : dtype, 1);

@@ -41,9 +41,9 @@ static int widest_lanes(const stage *s) {
   return (int)min64(min64(MAX_LANES, VECTOR_BYTES / size), floor_pow2(affordable));
 }
 
-static int lanes_dividing(int lanes, int64_t extent) {
-  while (extent % lanes) lanes /= 2;
-  return lanes;
+int lanes_dividing(int lanes, int64_t extent) {
+  while (lanes > 1 && extent % lanes) lanes /= 2;
+  return (int)max64(lanes, 1);
 }
 
 int map_lanes(const stage *s, int64_t share, int threads) {

@@ -29,6 +29,8 @@ fold_layout lay_out_fold(const stage *s, int64_t share, int threads);
 size_t exchange_bytes(const kernel *k, const block *tasks);
 /* The consecutive points that a thread takes at once, in a stage without folds. */
 int map_lanes(const stage *s, int64_t share, int threads);
+/* The most lanes, up to this power of two, that divide the extent. */
+int lanes_dividing(int lanes, int64_t extent);
 /* How many copies of the stage, each of so many lanes, are worth having in a loop's body. */
 int unrolling(const stage *s, int lanes);
 

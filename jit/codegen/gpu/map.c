@@ -136,21 +136,21 @@ static void emit_whole_share(mapper m) {
 void emit_gpu_map(gpu_emitter *g) {
   expr_pool *p = g->em.exprs;
   int64_t points = stage_points(g->em.stage, 0, g->em.stage->parallel),
-          left_over = points % g->share;
+          whole_blocks = points / g->share, left_over = points % g->share;
   mapper m = {g, 1, index_add(p, index_constant(p, 0), g->share, g->group_index)};
   if (!left_over) {
     emit_whole_share(m);
     return;
   }
   bool has_one_each = g->share <= g->threads;
-  if (points > left_over || has_one_each) {
+  if (whole_blocks || has_one_each) {
     guarded whole = open_guard(g, has_one_each ? lt(add(mul(g->group, g->share), g->thread), points)
-                                               : lt(g->group, points / g->share));
+                                               : lt(g->group, whole_blocks));
     emit_whole_share(m);
     close_guard(g, &whole);
   }
   if (has_one_each) return;
-  guarded last = open_guard(g, eq(g->group, points / g->share));
+  guarded last = open_guard(g, eq(g->group, whole_blocks));
   m.first = index_constant(p, points - left_over);
   emit_sweep(g, (sweep){g->thread, g->threads, left_over, 1}, emit_units, &m);
   close_guard(g, &last);

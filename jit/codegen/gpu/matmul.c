@@ -71,8 +71,8 @@ static side start_side(const multiplier *x, expr factor, int variable, int64_t t
   s.thread = bind_index(g, thread, MATMUL_SIDE);
   s.panel = shared_buffer(g, factor->dtype, DEPTH * pitch_of(&s));
   s.runs_along_k = !is_contiguous_along(x, factor, variable);
-  s.lanes = (int)min64(s.count, RUN);
-  while ((s.runs_along_k ? product->extents[product->parallel] : s.extent) % s.lanes) s.lanes /= 2;
+  s.lanes = lanes_dividing((int)min64(s.count, RUN),
+                           s.runs_along_k ? product->extents[product->parallel] : s.extent);
   for (int i = 0; i < s.count; i++)
     s.incoming[i] = new_register(g, value_constant(g->em.unit, factor->dtype, 1, 0));
   return s;
@@ -255,8 +255,7 @@ static void finish_runs(void *state, const expr *runs, int count) {
 static void finish_sums(multiplier *x) {
   gpu_emitter *g = x->gpu;
   g->em.stage = stage_at(g->kernel, g->kernel->tasks.count - 1);
-  x->lanes = (int)min64(x->columns.count, RUN);
-  while (x->columns.extent % x->lanes) x->lanes /= 2;
+  x->lanes = lanes_dividing((int)min64(x->columns.count, RUN), x->columns.extent);
   int runs = count_sums(x) / x->lanes;
   int64_t size = g->kernel->tasks.count > 1 ? (int64_t)g->em.stage->size : 1;
   int unroll = (int)min64(runs, floor_pow2(UNROLLED_EPILOGUE_SIZE / (size * x->lanes)));

@@ -99,7 +99,8 @@ static slot open_slots(gpu_emitter *g) {
           keys = block_keys(k->columns);
   slot s = {.each = open_loop(&g->em, g->thread.value, index_value(&g->em, keys - 1), k->workers)};
   s.index = gpu_number(g, s.each.counter);
-  num number = add(mul(g->group, keys / tile), quotient_of(s.index, tile));
+  int64_t per_block = keys / tile;
+  num number = add(mul(g->group, per_block), quotient_of(s.index, tile));
   s.row = quotient_of(number, tiles);
   s.in_tile = remainder_of(s.index, tile);
   s.position = add(mul(remainder_of(number, tiles), tile), s.in_tile);

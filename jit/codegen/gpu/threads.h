@@ -86,7 +86,7 @@ void write_register(gpu_emitter *g, LLVMValueRef slot, LLVMValueRef v);
 enum { GLOBAL_SPACE = 1, SHARED_SPACE = 3 };
 
 home *home_of(const gpu_emitter *g, const buffer *b);
-LLVMValueRef shared_memory(gpu_emitter *g, size_t bytes);
+LLVMValueRef shared_memory(gpu_emitter *g, size_t size);
 /* A buffer in shared memory that only the emitter knows of. */
 buffer *shared_buffer(gpu_emitter *g, kiln_dtype dtype, int64_t elements);
 value emit_gpu_load(emitter *em, expr load);
