@@ -67,14 +67,16 @@ def serve(platform: str, requests: Connection) -> None:
     jax.config.update("jax_platforms", platform)
     jax.config.update("jax_enable_compilation_cache", False)
     jax.config.update("jax_default_matmul_precision", "highest")  # kiln's f32 is never TF32
+    doing = f"JAX cannot start its {platform} platform: "
     try:
         jax.devices()
+        doing = ""
         with contextlib.suppress(RuntimeError):  # only a case that needs cuDNN should fail for it
             warm_up()
         while True:
             requests.send(measure(*requests.recv()))
     except Exception as error:
-        requests.send(f"{type(error).__name__}: {error}")
+        requests.send(f"{doing}{error!r}")
 
 
 class Xla:

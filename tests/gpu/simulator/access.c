@@ -74,19 +74,9 @@ __attribute__((always_inline)) static inline uint8_t *reach(const warp *w, const
   return p->bytes + offset;
 }
 
-/* Constant sizes let the compiler make each copy one move. */
-static inline void copy_element(void *to, const void *from, size_t size) {
-  switch (size) {
-  case 1: memcpy(to, from, 1); break;
-  case 2: memcpy(to, from, 2); break;
-  case 4: memcpy(to, from, 4); break;
-  default: memcpy(to, from, 8); break;
-  }
-}
-
 static inline uint64_t element_at(ptx_type type, const uint8_t *bytes) {
   uint64_t bits = 0;
-  copy_element(&bits, bytes, width_of(type) / 8);
+  for (int i = width_of(type) / 8; i-- > 0;) bits = bits << 8 | bytes[i];
   return extended(type, bits);
 }
 
@@ -114,9 +104,9 @@ static void store(warp *w, const instruction *in, lane_set lanes) {
   place p = {0};
   FOR_LANES(lane, lanes) {
     for (size_t i = 0; i < in->num_sources; i++)
-      copy_element(value + i * size, &w->registers[in->sources[i]][lane], size);
+      memcpy(value + i * size, &w->registers[in->sources[i]][lane], sizeof(uint64_t));
     uint8_t *bytes = reach(w, in, lane, &t, &p);
-    for (size_t i = 0; i < t.size; i += size) copy_element(bytes + i, value + i, size);
+    memcpy(bytes, value, t.size);
   }
 }
 
@@ -152,7 +142,7 @@ static void atomic(warp *w, const instruction *in, lane_set lanes) {
     if (p.space == LOCAL) ptx_fault(w, in, lane, "an atomic on local memory");
     uint64_t old = element_at(in->type, bytes);
     uint64_t new = updated(in, p.space, old, r[in->sources[0]][lane], r[in->sources[1]][lane]);
-    copy_element(bytes, &new, t.size);
+    memcpy(bytes, &new, t.size);
     r[in->results[0]][lane] = old;
   }
 }
@@ -167,10 +157,11 @@ enum {
   ANYWHERE = IN_SPACE | ORDERED | HINT,
 };
 
-#define ATOMIC(name, types, variant)                                                               \
-  {"atom." name, "Ama", types, atomic, ANYWHERE, 0, variant}, {                                    \
-    "red." name, "ma", types, atomic, ANYWHERE, 0, variant                                         \
-  }
+/* clang-format off */
+#define ATOMIC(name, types, update)                                                                \
+  {"atom." name, "Ama", types, atomic, ANYWHERE, .variant = (update)},                             \
+  {"red." name, "ma", types, atomic, ANYWHERE, .variant = (update)}
+/* clang-format on */
 
 const form access_forms[] = {
     {"ld", "Vm", STORABLE, load, .allowed = ANYWHERE | VECTOR | NON_COHERENT},

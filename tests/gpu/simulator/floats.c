@@ -181,7 +181,8 @@ const char *ptx_conversion_flaw(const instruction *in) {
   return rounds == loses ? NULL : loses ? "it needs a rounding" : "it takes no rounding";
 }
 
-#define COMPARISON(name, outcomes) {"setp." name, "Paa", FLOATS, compare, FTZ, 0, outcomes}
+#define COMPARISON(name, outcomes)                                                                 \
+  {"setp." name, "Paa", FLOATS, compare, FTZ, .variant = (outcomes)}
 
 /* An f64 takes neither .ftz nor .sat, and a half rounds only to nearest. */
 #define OPERATION(name, operands, run, needs)                                                      \
