@@ -34,7 +34,7 @@ void group_argsort(gpu_grouper *g, buffer *keys, buffer *positions, int64_t leng
                  .columns = length,
                  .kept = positions->elements / rows,
                  .size = 100};
-  pass.items = ceil_div(rows * ceil_div(length, tile), block_keys(length) / tile);
+  pass.items = ceil_div(rows * round_up(length, tile), block_keys(length));
   pass.workers = (int)min64(block_keys(length) / 2, MAX_THREADS);
   if (length <= tile) {
     add_pass(g, pass, (buffer *[]){keys, positions}, OUT_KEYS);
