@@ -1,5 +1,6 @@
 """Whole programs on the simulated GPU: the workloads, and StableHLO's test programs."""
 
+import jax
 import numpy as np
 import pytest
 
@@ -9,10 +10,11 @@ from gpu_check.steps import Deadline, Kiln
 from workloads import WORKLOADS
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", compare.EVERY_WORKLOAD)
 def test_a_small_workload_agrees_with_the_interpreter(simulate, name):
-    case = WORKLOADS[name].build(np.random.default_rng(0), small=True)
-    assert compare.disagreement(*simulate(*case)) is None
+    function, arguments = compare.EVERY_WORKLOAD[name].build(np.random.default_rng(0), small=True)
+    with jax.enable_x64(any(a.dtype == np.float64 for a in jax.tree.leaves(arguments))):
+        assert compare.disagreement(*simulate(function, arguments)) is None
 
 
 @pytest.mark.parametrize("name", ["matmul", "mlp_train"])
