@@ -13,6 +13,13 @@ void describe_failure(kiln_error *err, const char *format, ...) {
   memcpy(err->message, message, strlen(message) + 1);
 }
 
+/* A message may quote a misplaced argument, and that may be a URL with a password. */
 void print_failure(const kiln_error *err) {
-  fprintf(stderr, "kiln: %s\n", err->message);
+  const char *text = err->message, *user = strstr(text, "://");
+  if (user) user += strlen("://");
+  const char *at = user && *user != '/' ? memrchr(user, '@', strcspn(user, " ")) : NULL;
+  if (at)
+    fprintf(stderr, "kiln: %.*s***%s\n", (int)(user - text), text, at);
+  else
+    fprintf(stderr, "kiln: %s\n", text);
 }
