@@ -62,10 +62,11 @@ def for_writing(array: Any) -> object:
 
 
 def _capsule(array: Any) -> object:
+    """None asks for the legacy default stream, which kiln follows. PyTorch's default is no wait."""
     try:
-        return array.__dlpack__(max_version=DLPACK_VERSION)
+        return array.__dlpack__(stream=None, max_version=DLPACK_VERSION)
     except TypeError:
-        return array.__dlpack__()
+        return array.__dlpack__(stream=None)
 
 
 def _scalar(number: complex, name: str | None) -> NDArray[Any]:

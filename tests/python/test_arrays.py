@@ -122,6 +122,22 @@ def test_a_tensor_is_shared_unless_a_copy_is_asked_for(context):
         tensor.__dlpack__(dl_device=(2, 0))
 
 
+def test_a_producer_is_asked_to_order_its_work_before_the_default_stream(context):
+    streams = []
+
+    class Unordered(Foreign):
+        def __dlpack__(self, *, stream=-1):
+            streams.append(stream)
+            return self.array.__dlpack__()
+
+    class UnorderedAndVersioned(Unordered):
+        def __dlpack__(self, *, max_version=None, **options):
+            return super().__dlpack__(**options)
+
+    context.compile(binary())(Unordered(X), UnorderedAndVersioned(X))
+    assert streams == [None, None]
+
+
 def test_a_capsule_that_nobody_takes_lets_go_of_its_tensor(context):
     tensor = context.tensor(X)
     tensor.__dlpack__()
