@@ -8,9 +8,16 @@
 
 static kiln_cancellation *_Atomic armed;
 static void (*pythons_handler)(int signal_number);
+static void (*librarys_handler)(int signal_number, siginfo_t *info, void *machine);
 
-static void cancel_launch(int signal_number) {
+static void follow_python(int signal_number) {
   pythons_handler(signal_number);
+  kiln_cancel(armed);
+}
+
+/* A library may be in front of Python's handler, as kiln's plugin is once JAX has started. */
+static void follow_library(int signal_number, siginfo_t *info, void *machine) {
+  librarys_handler(signal_number, info, machine);
   kiln_cancel(armed);
 }
 
@@ -27,19 +34,27 @@ static bool ask_if_ctrl_c_raises(bool *out) {
   return is_known;
 }
 
-/* Puts cancel_launch in front of Python's handler. It never goes in front of a second one, which
- * may be another library's that passes the signal on to it. */
+/* Each of the two above only ever follows one handler, since a second may pass the signal to it. */
+static bool may_follow(const struct sigaction *action) {
+  if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN) return false;
+  if (action->sa_flags & SA_SIGINFO) return !librarys_handler;
+  return !pythons_handler || action->sa_handler == pythons_handler;
+}
+
 static bool take_signal(void) {
   struct sigaction action;
   sigaction(SIGINT, NULL, &action);
-  void (*handler)(int) = action.sa_handler;
-  if (handler == SIG_DFL || handler == SIG_IGN || action.sa_flags & SA_SIGINFO) return true;
-  if (pythons_handler && handler != pythons_handler) return true;
+  if (!may_follow(&action)) return true;
   bool raises;
   if (!ask_if_ctrl_c_raises(&raises)) return false;
   if (!raises) return true;
-  pythons_handler = handler;
-  action.sa_handler = cancel_launch;
+  if (action.sa_flags & SA_SIGINFO) {
+    librarys_handler = action.sa_sigaction;
+    action.sa_sigaction = follow_library;
+  } else {
+    pythons_handler = action.sa_handler;
+    action.sa_handler = follow_python;
+  }
   sigaction(SIGINT, &action, NULL);
   return true;
 }

@@ -67,6 +67,21 @@ def test_ctrl_c_stops_a_launch_each_time_and_in_a_child(script):
     assert printed == ["interrupted", "5"] * 3
 
 
+def test_ctrl_c_stops_a_launch_after_jax_has_started_the_plugin(script):
+    printed = script(
+        """
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        os.environ["JAX_PLATFORMS"] = "kiln"
+        import jax
+
+        print(jax.default_backend())
+        """,
+        ENDLESS.replace("    signal.signal(signal.SIGINT, signal.default_int_handler)\n", ""),
+        "count_until_interrupted()",
+    )
+    assert printed == ["kiln", "interrupted", "5"]
+
+
 def test_ctrl_c_elsewhere_spoils_no_later_launch(script):
     printed = script(
         ENDLESS,
