@@ -52,7 +52,7 @@ static const vhlo_op ops[] = {
     PLAIN("collective_reduce_v1",
           "#channel_id ?has_dynamic_root replica_groups ?use_global_device_ids"),
     PLAIN("compare_v1", "compare_type comparison_direction"),
-    TWO_VERSIONS("composite", "-composite_attributes @decomposition name version"),
+    TWO_VERSIONS("composite", "composite_attributes @decomposition name version"),
     PLAIN("concatenate_v1", "dimension"),
     PLAIN("constant_v1", "=value"),
     {"convolution_v1", CONVOLUTION("padding ")},

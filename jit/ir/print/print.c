@@ -1,7 +1,12 @@
 /* Prints ops in MLIR's generic form, the one syntax that every release of MLIR reads alike. */
+#include "jit/ir/print/print.h"
+
 #include <inttypes.h>
+#include <string.h>
 
 #include "jit/ir/print/literals.h"
+
+typedef enum ir_dialects { IR_WITH_CHLO, IR_WITHOUT_CHLO } ir_dialects;
 
 static void print_items(bytes *out, int_list list, kiln_dtype dtype) {
   for (int i = 0; i < list.count; i++) {
@@ -122,8 +127,9 @@ static void print_segments(bytes *out, const ir_op *op) {
       op->num_operands - carries, carries, op->num_results - carries, carries);
 }
 
-static void print_attributes(bytes *out, const ir_op *op) {
-  int count = 0;
+static void print_attributes(bytes *out, const ir_op *op, bool is_call) {
+  int count = is_call;
+  if (is_call) bytes_printf(out, " {call_target_name = \"%s\"", op_name(op->code));
   for (const attribute *a = op_attributes(op->code); a->name; a++) {
     if (is_absent(op, a)) continue;
     put(out, count++ ? ", " : " {");
@@ -164,36 +170,39 @@ static void print_argument(bytes *out, const ir_region *region, int position) {
   spell_type(out, region->arguments[position].type);
 }
 
-static void print_block(bytes *out, const ir_region *region, const char *terminator, int indent);
+static void print_block(bytes *out, const ir_region *region, const char *terminator, int indent,
+                        ir_dialects dialects);
 
-static void print_region(bytes *out, const ir_region *region, int indent) {
+static void print_region(bytes *out, const ir_region *region, int indent, ir_dialects dialects) {
   put(out, "{\n");
   if (region->num_arguments) {
     bytes_printf(out, "%*s^bb0(", indent, "");
     for (int i = 0; i < region->num_arguments; i++) print_argument(out, region, i);
     put(out, "):\n");
   }
-  print_block(out, region, "stablehlo.return", indent + 2);
+  print_block(out, region, "stablehlo.return", indent + 2, dialects);
   bytes_printf(out, "%*s}", indent, "");
 }
 
-static void print_op(bytes *out, const ir_op *op, int indent) {
+static void print_op(bytes *out, const ir_op *op, int indent, ir_dialects dialects) {
+  bool is_call = dialects == IR_WITHOUT_CHLO && !strncmp(op_name(op->code), "chlo.", 5);
   bytes_printf(out, "%*s", indent, "");
   for (int i = 0; i < op->num_results; i++)
     bytes_printf(out, "%%%" PRIu32 "%s", op->results[i].id, i + 1 < op->num_results ? ", " : " = ");
-  spell_string(out, op_name(op->code));
+  spell_string(out, op_name(is_call ? OP_CUSTOM_CALL : op->code));
   print_uses(out, op->operands, op->num_operands);
   for (int i = 0; i < op->num_regions; i++) {
     put(out, i ? ", " : " (");
-    print_region(out, &op->regions[i], indent);
+    print_region(out, &op->regions[i], indent, dialects);
   }
   if (op->num_regions) put(out, ")");
-  print_attributes(out, op);
+  print_attributes(out, op, is_call);
   print_signature(out, op->operands, op->num_operands, op->results, op->num_results);
 }
 
-static void print_block(bytes *out, const ir_region *region, const char *terminator, int indent) {
-  for (int i = 0; i < region->num_ops; i++) print_op(out, region->ops[i], indent);
+static void print_block(bytes *out, const ir_region *region, const char *terminator, int indent,
+                        ir_dialects dialects) {
+  for (int i = 0; i < region->num_ops; i++) print_op(out, region->ops[i], indent, dialects);
   bytes_printf(out, "%*s\"%s\"", indent, "", terminator);
   print_uses(out, region->yields, region->num_yields);
   print_signature(out, region->yields, region->num_yields, NULL, 0);
@@ -215,7 +224,7 @@ static void print_argument_attributes(bytes *out, const ir_function *function, i
                  function->aliases[i]);
 }
 
-static void print_function(bytes *out, const ir_function *function) {
+static void print_function(bytes *out, const ir_function *function, ir_dialects dialects) {
   const ir_region *body = &function->body;
   bytes_printf(out, "  func.func %s ", function->is_public ? "public" : "private");
   spell_symbol(out, function->name);
@@ -232,11 +241,12 @@ static void print_function(bytes *out, const ir_function *function) {
     print_name(out, " {jax.result_info = ", function->result_names[i], "}");
   }
   put(out, ") {\n");
-  print_block(out, body, "func.return", 4);
+  print_block(out, body, "func.return", 4, dialects);
   put(out, "  }\n");
 }
 
-kiln_status ir_print(const ir_module *module, bytes *out, kiln_error *err) {
+static kiln_status print_module(const ir_module *module, ir_dialects dialects, bytes *out,
+                                kiln_error *err) {
   put(out, "module ");
   if (module->num_replicas > 1 || module->num_partitions > 1)
     bytes_printf(out,
@@ -245,7 +255,15 @@ kiln_status ir_print(const ir_module *module, bytes *out, kiln_error *err) {
                  module->num_partitions, module->num_replicas);
   put(out, "{\n");
   for (size_t i = 0; i < module->functions.count; i++)
-    print_function(out, module->functions.items[i]);
+    print_function(out, module->functions.items[i], dialects);
   put(out, "}\n");
   return bytes_check(out, err);
+}
+
+kiln_status ir_print(const ir_module *module, bytes *out, kiln_error *err) {
+  return print_module(module, IR_WITH_CHLO, out, err);
+}
+
+kiln_status ir_print_without_chlo(const ir_module *module, bytes *out, kiln_error *err) {
+  return print_module(module, IR_WITHOUT_CHLO, out, err);
 }

@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "base/types.h"
+#include "jit/ir/print/print.h"
 #include "launcher/core/estimate.h"
 #include "launcher/pjrt/plugin/executable.h"
 
@@ -101,7 +102,7 @@ static kiln_status print_program(const PJRT_Executable *e, bytes *out, kiln_erro
   const ir_function *entry;
   TRY(program_function(e->program, &entry, err));
   bytes unnamed = {0};
-  kiln_status status = ir_print(entry->module, &unnamed, err);
+  kiln_status status = ir_print_without_chlo(entry->module, &unnamed, err);
   if (status == KILN_OK) name_module(e->name, &unnamed, out);
   bytes_free(&unnamed);
   return status == KILN_OK ? bytes_check(out, err) : status;
