@@ -148,6 +148,25 @@ def test_a_scatter_drops_a_window_that_is_partly_outside(index_type):
     assert_array_equal(sums, [0, 1, 1, 0, 0, 0, 1, 1])
 
 
+@pytest.mark.parametrize(
+    "algorithm", [a for a in lax.DotAlgorithmPreset if a.accumulation_type], ids=str
+)
+def test_a_dot_may_name_any_algorithm(algorithm):
+    """In a narrow type, a running sum would stop growing."""
+    ones = np.ones(3000, jnp.float8_e4m3fn if "F8" in algorithm.name else np.float32)
+    wanted = np.asarray(3000, algorithm.accumulation_type)
+    with jax.enable_x64(True):
+        product = lax.dot(ones, ones, precision=algorithm, preferred_element_type=np.float32)
+    assert product == wanted
+
+
+def test_a_composite_may_have_attributes_of_any_kind():
+    attributes = {"k": 2, "name": 'a"b', "scale": 0.5, "flag": True, "table": RAMP, "none": None}
+    attributes |= {"nested": {"list": [1, 2], "type": np.dtype("int8")}, "empty": RAMP[:0]}
+    double = lax.composite(lambda x, **_: x * 2, "my.double")
+    assert_array_equal(jax.jit(lambda x: double(x, **attributes))(RAMP), RAMP * 2)
+
+
 def test_tokens_pass_in_and_out():
     token = jax.jit(lax.create_token)()
     result, token = jax.jit(lambda t, x: (x + 1, lax.after_all(t, t)))(token, RAMP)
@@ -228,6 +247,41 @@ def test_an_executable_describes_itself(compiled):
     assert memory.alias_size_in_bytes == 32
     assert compiled.output_formats.layout.major_to_minor == (0, 1)
     assert compiled.runtime_executable().fingerprint
+
+
+def test_the_text_has_ops_that_hlo_lacks_as_custom_calls():
+    def largest(x):
+        return lax.fori_loop(0, 2, lambda _, y: lax.erf(y), lax.top_k(x, 2)[0])
+
+    text = jax.jit(largest).lower(RAMP).compile().as_text()
+    assert 'custom_call_target="chlo.erf"' in text
+    assert 'custom_call_target="chlo.top_k"' in text
+
+
+def test_a_lowered_program_has_costs_too():
+    assert jax.jit(jnp.dot).lower(RAMP, RAMP).cost_analysis()["flops"] == 16
+
+
+@pytest.mark.parametrize("platforms", [["cpu"], ["tpu", "cpu"]])
+def test_an_export_for_cpus_is_called(platforms):
+    def which(x):
+        return lax.platform_dependent(x, cpu=jnp.negative, tpu=jnp.abs)
+
+    exported = jax.export.export(jax.jit(which), platforms=platforms)(RAMP)
+    assert_array_equal(exported.call(RAMP), -RAMP)
+
+
+def test_an_export_for_other_platforms_is_refused():
+    with pytest.raises(ValueError, match="exported for platforms"):
+        jax.export.export(jax.jit(jnp.abs), platforms=["tpu"])(RAMP).call(RAMP)
+
+
+@pytest.mark.parametrize(
+    ("names", "chosen"), [("tpu cpu", 1), ("cpu kiln", 1), ("cpu tpu default", 2)]
+)
+def test_the_cpus_branch_serves_where_there_is_no_other(names, chosen):
+    branches = {name: lambda x, i=i: x + i for i, name in enumerate(names.split())}
+    assert jax.jit(lambda x: lax.platform_dependent(x, **branches))(0) == chosen
 
 
 def test_an_executable_survives_serialisation(compiled, on_kiln):

@@ -7,6 +7,7 @@ names the feature, and the rest still work.
 
 # ruff: noqa: ANN401
 
+import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Sequence
@@ -66,6 +67,20 @@ def allow_persistent_cache() -> None:
         return is_used(SimpleNamespace(platform="cpu") if is_ours else backend)
 
     compilation_cache.is_cache_used = is_cache_used
+
+
+@remedy("cost analysis before compiling")
+def analyse_costs_by_compiling() -> None:
+    from jax._src.interpreters import pxla
+
+    lowered: Any = pxla.MeshComputation
+    for_others = lowered.cost_analysis
+
+    def cost_analysis(self: Any) -> Any:
+        is_ours = self.compile_args["backend"].platform == PLATFORM
+        return self.compile().cost_analysis() if is_ours else for_others(self)
+
+    lowered.cost_analysis = cost_analysis
 
 
 # DLPack. jaxlib exports only the arrays of platforms that it knows, and imports onto those.
@@ -132,9 +147,9 @@ def import_through_dlpack() -> None:
 # These have a rule for any platform, but the CPU's is better for kiln: it calls LAPACK, or is what
 # exports for CPUs hold. The CPU's other rules may call into XLA itself.
 PREFER_CPU_RULE = frozenset({
-    "check", "cholesky", "conv_general_dilated", "dot_general", "geqrf", "householder_product",
-    "lu", "ormqr", "random_gamma_grad", "select_and_scatter_add", "svd", "threefry2x32",
-    "triangular_solve", "tridiagonal_solve",
+    "check", "cholesky", "conv_general_dilated", "geqrf", "householder_product", "lu", "ormqr",
+    "random_gamma_grad", "select_and_scatter_add", "svd", "threefry2x32", "triangular_solve",
+    "tridiagonal_solve",
 })  # fmt: skip
 
 
@@ -159,6 +174,49 @@ def borrow_cpu_rules() -> None:
             return tables["cpu"][primitive]
 
     tables[PLATFORM] = Rules(tables[PLATFORM])
+
+
+def amend_parameter(primitive: Any, name: str, amend: Callable[[Any], Any]) -> None:
+    """For programs that are lowered for kiln alone."""
+    from jax._src.interpreters import mlir
+
+    general = mlir._lowerings[primitive]
+
+    def lower(ctx: Any, *values: Any, **params: Any) -> Any:
+        if params.get(name) and tuple(ctx.module_context.platforms) == (PLATFORM,):
+            params[name] = amend(params[name])
+        return general.rule(ctx, *values, **params)
+
+    mlir._lowerings[primitive] = dataclasses.replace(general, rule=lower)
+
+
+def in_place_of_cpu(platforms: Sequence[str]) -> tuple[str, ...]:
+    return tuple(PLATFORM if name == "cpu" else name for name in platforms)
+
+
+@remedy("calls of exports for CPUs")
+def call_cpu_exports() -> None:
+    from jax._src.export import _export
+
+    def adopt(exported: Any) -> Any:
+        if PLATFORM in exported.platforms or "cpu" not in exported.platforms:
+            return exported
+        return dataclasses.replace(exported, platforms=in_place_of_cpu(exported.platforms))
+
+    amend_parameter(_export.call_exported_p, "exported", adopt)
+
+
+@remedy("platform_dependent without a default")
+def take_cpu_branches() -> None:
+    from jax._src.lax.control_flow import conditionals
+
+    def adopt(branches: Any) -> Any:
+        if any(platforms is None or PLATFORM in platforms for platforms in branches):
+            return branches
+        return tuple(map(in_place_of_cpu, branches))
+
+    amend_parameter(conditionals.platform_index_p, "platforms", adopt)
+    amend_parameter(conditionals.cond_p, "branches_platforms", adopt)
 
 
 @remedy("custom_partitioning")
