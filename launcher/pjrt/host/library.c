@@ -58,12 +58,16 @@ static kiln_status digest_file(const char *path, digest *out, kiln_error *err) {
   return KILN_OK;
 }
 
-kiln_status library_identify(const plugin_library *library, digest *build, kiln_error *err) {
+bool library_build_id(const plugin_library *library, digest *build) {
   build_search search = {0};
   if (!dlinfo(library->handle, RTLD_DI_LINKMAP, &search.library))
     dl_iterate_phdr(search_object, &search);
   *build = search.id;
-  return search.is_found ? KILN_OK : digest_file(library->path, build, err);
+  return search.is_found;
+}
+
+kiln_status library_identify(const plugin_library *library, digest *build, kiln_error *err) {
+  return library_build_id(library, build) ? KILN_OK : digest_file(library->path, build, err);
 }
 
 /* The libraries that this process has initialised */
