@@ -47,6 +47,8 @@ def client_options() -> private.Options:
         "interruptible": signal.getsignal(signal.SIGINT) is signal.default_int_handler,
         # Otherwise JAX makes a client whether or not the script has any use for one.
         "print_warnings": private.PLATFORM in (platforms or ""),
+        # A rank that computes on another platform keeps all the CPUs that it was given.
+        "default_no_rank_binding": (platforms or "").split(",")[0] != private.PLATFORM,
     }
     if lapack := scipy_lapack():
         options["lapack_library"] = str(lapack)
