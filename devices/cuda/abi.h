@@ -41,6 +41,7 @@ typedef struct cublas_s *cublas;
   X(CU_SM_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                 \
   X(CU_SM_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                 \
   X(CU_HAS_POOLS, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)                                 \
+  X(CU_BLOCKING, CU_STREAM_DEFAULT, 0)                                                             \
   X(CU_NON_BLOCKING, CU_STREAM_NON_BLOCKING, 1)                                                    \
   X(CU_UNTIMED, CU_EVENT_DISABLE_TIMING, 2)                                                        \
   X(CU_MAPPED, CU_MEMHOSTALLOC_DEVICEMAP, 2)                                                       \
@@ -117,7 +118,6 @@ typedef struct cu_update_outcome {
   X(stream_create, cuStreamCreate, , 2000, cu_stream *out, unsigned flags)                         \
   X(stream_destroy, cuStreamDestroy, _v2, 4000, cu_stream s)                                       \
   X(stream_finish, cuStreamSynchronize, , 2000, cu_stream s)                                       \
-  X(stream_follow, cuStreamWaitEvent, , 3020, cu_stream s, cu_event e, unsigned flags)             \
   X(event_create, cuEventCreate, , 2000, cu_event *out, unsigned flags)                            \
   X(event_destroy, cuEventDestroy, _v2, 4000, cu_event e)                                          \
   X(event_record, cuEventRecord, , 2000, cu_event e, cu_stream s)                                  \

@@ -1,7 +1,8 @@
 /* An NVIDIA GPU: its memory, and the one stream that orders all work on it.
  *
  * Because work runs in the order that it was queued, memory may be freed and reused at once, and
- * nothing on the GPU waits for an event. Only the host waits, and it does so by *ticket*.
+ * nothing on the GPU waits for an event. Only the host waits, and it does so by *ticket*. What
+ * other libraries queue on CUDA's legacy default stream takes its place in the same order.
  *
  * A GPU's context is made at its first use. Threads may call everything here together, and find
  * their own current context as they left it. */
@@ -58,8 +59,7 @@ kiln_status gpu_allocate(gpu *g, size_t size, void **out, kiln_error *err);
 /* Work that is already queued may still use it. */
 void gpu_deallocate(gpu *g, void *block, size_t size);
 
-/* Refuses memory of another library's that is not this GPU's. What is queued from now on follows
- * the work on CUDA's legacy default stream, where DLPack has producers leave theirs. */
+/* Refuses memory of another library's that is not this GPU's. */
 kiln_status gpu_accept(gpu *g, const void *block, kiln_error *err);
 
 /* Copies. The first two only queue theirs, but `host` may be reused on return. */

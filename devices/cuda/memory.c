@@ -159,19 +159,13 @@ static bool holds(const gpu *g, const void *block) {
          ordinal == g->device.info.ordinal;
 }
 
-static kiln_status follow_producer(gpu *g, const session *s, const void *block, kiln_error *err) {
-  ticket_issue(g);
-  TRY(gpu_check(g, cuda.event_record(s->foreign, NULL), "record an event", err));
-  TRY(gpu_check(g, cuda.stream_follow(s->stream, s->foreign, 0), "follow another stream", err));
-  if (holds(g, block)) return KILN_OK;
-  return FAIL(err, KILN_INVALID_ARGUMENT, "the address %p is not in the memory of GPU:%d", block,
-              g->device.info.ordinal);
-}
-
 kiln_status gpu_accept(gpu *g, const void *block, kiln_error *err) {
   session *s;
   TRY(session_lock(g, &s, err));
-  kiln_status status = follow_producer(g, s, block, err);
+  ticket_issue(g); /* for its producer's work */
+  bool is_held = holds(g, block);
   session_unlock(g);
-  return status;
+  if (is_held) return KILN_OK;
+  return FAIL(err, KILN_INVALID_ARGUMENT, "the address %p is not in the memory of GPU:%d", block,
+              g->device.info.ordinal);
 }

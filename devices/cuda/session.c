@@ -9,7 +9,6 @@ static void close_handles(session *s) {
   }
   for (int i = 0; i < NUM_MARKS; i++)
     if (s->marks[i].event) cuda.event_destroy(s->marks[i].event);
-  if (s->foreign) cuda.event_destroy(s->foreign);
   if (s->capturing) cuda.stream_destroy(s->capturing);
   if (s->reading) cuda.stream_destroy(s->reading);
   if (s->stream) cuda.stream_destroy(s->stream);
@@ -28,11 +27,12 @@ static void end_session(gpu *g, session *s) {
   free(s);
 }
 
+/* Blocking streams keep in order with CUDA's legacy default stream, where other libraries work on
+ * the memory that they share with kiln. A capture would not survive that work. */
 static cu_result create_handles(session *s) {
-  cu_result code = cuda.stream_create(&s->stream, CU_NON_BLOCKING);
-  if (code == CU_OK) code = cuda.stream_create(&s->reading, CU_NON_BLOCKING);
+  cu_result code = cuda.stream_create(&s->stream, CU_BLOCKING);
+  if (code == CU_OK) code = cuda.stream_create(&s->reading, CU_BLOCKING);
   if (code == CU_OK) code = cuda.stream_create(&s->capturing, CU_NON_BLOCKING);
-  if (code == CU_OK) code = cuda.event_create(&s->foreign, CU_UNTIMED);
   for (int i = 0; i < NUM_MARKS && code == CU_OK; i++)
     code = cuda.event_create(&s->marks[i].event, CU_UNTIMED);
   return code;

@@ -23,7 +23,6 @@ typedef struct session {
   cu_stream stream;
   cu_stream reading;   /* for downloads, which thus overtake later launches */
   cu_stream capturing; /* never runs anything */
-  cu_event foreign;    /* on the legacy default stream */
   mark marks[NUM_MARKS];
   size_t num_marks; /* ever recorded */
   journal_entry journal[JOURNAL_LENGTH];

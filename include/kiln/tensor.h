@@ -21,7 +21,7 @@ KILN_API kiln_status kiln_tensor_create(kiln_context *context, kiln_device_id de
 
 /* Makes a tensor over the caller's row-major memory on that device, with no copy. The memory must
  * outlive the tensor and any output that it is donated to. On a CPU it may have any alignment. On a
- * GPU it starts at a multiple of 16 bytes, and is ready once CUDA's legacy default stream is. */
+ * GPU it starts at a multiple of 16 bytes, and kiln follows CUDA's legacy default stream. */
 KILN_API kiln_status kiln_tensor_wrap(kiln_context *context, kiln_device_id device_id,
                                       kiln_type type, void *data, kiln_tensor **out,
                                       kiln_error *err);

@@ -103,7 +103,7 @@ struct cu_stream_s {
   handle handle;
   cu_node first, last;
   uint64_t queued, done;
-  bool is_running, has_helper;
+  bool is_blocking, is_running, has_helper;
   cu_graph capture; /* NULL unless it is capturing */
 };
 

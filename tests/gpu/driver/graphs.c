@@ -14,6 +14,7 @@ cu_result cuStreamBeginCapture_v2(cu_stream s, unsigned mode) {
   if (!s) return CAPTURE_UNSUPPORTED;
   handle_check(s, "stream");
   if (mode != CU_CAPTURE_RELAXED) return NOT_SUPPORTED;
+  if (s->is_blocking) stand_in_misuse("any work on the legacy stream would spoil this capture");
   if (s->capture) return ILLEGAL_STATE;
   s->capture = handle_create("graph", sizeof *s->capture);
   return CU_OK;

@@ -77,12 +77,22 @@ cu_result stream_drain(cu_stream s) {
   return advance(s, s->queued);
 }
 
+/* The real legacy stream also waits for the blocking ones, which kiln must not rely on. */
+static void follow_legacy(cu_stream s) {
+  cu_stream legacy = s->handle.context->legacy;
+  if (!s->is_blocking || !legacy || legacy->done == legacy->queued) return;
+  nodes_append(&s->first, &s->last,
+               (work){.kind = WORK_WAIT, .awaited = legacy, .position = legacy->queued});
+  s->queued++;
+}
+
 cu_result stream_submit(cu_stream s, work w) {
   if (s->capture) {
     if (w.kind > WORK_LIBRARY) stand_in_misuse("only kernels and copies are meant to be captured");
     nodes_append(&s->capture->first, &s->capture->last, w);
     return s->capture->is_spoilt ? CAPTURE_INVALIDATED : CU_OK;
   }
+  follow_legacy(s);
   nodes_append(&s->first, &s->last, w);
   kernel_note_queued(&w, 1);
   s->queued++;
@@ -114,8 +124,9 @@ cu_stream stream_of(cu_stream s) {
 
 cu_result cuStreamCreate(cu_stream *out, unsigned flags) {
   ENTER(NEEDS_CONTEXT);
-  if (flags != CU_NON_BLOCKING) return NOT_SUPPORTED;
+  if (flags != CU_BLOCKING && flags != CU_NON_BLOCKING) return CU_INVALID_VALUE;
   *out = stream_make();
+  (*out)->is_blocking = flags == CU_BLOCKING;
   return CU_OK;
 }
 
@@ -133,14 +144,6 @@ cu_result cuStreamSynchronize(cu_stream s) {
   if (!s->capture) return stream_drain(s);
   s->capture->is_spoilt = true;
   return CAPTURE_UNSUPPORTED;
-}
-
-cu_result cuStreamWaitEvent(cu_stream s, cu_event e, unsigned flags) {
-  ENTER(NEEDS_CONTEXT);
-  handle_check(e, "event");
-  if (flags) return CU_INVALID_VALUE;
-  work w = {.kind = WORK_WAIT, .awaited = e->stream, .position = e->position};
-  return e->stream ? stream_submit(stream_of(s), w) : CU_OK;
 }
 
 /* Events */
@@ -162,6 +165,7 @@ cu_result cuEventRecord(cu_event e, cu_stream s) {
   ENTER(NEEDS_CONTEXT);
   handle_check(e, "event");
   e->stream = stream_of(s);
+  follow_legacy(e->stream);
   e->position = e->stream->queued;
   if (e->stream->capture) stand_in_misuse("an event was recorded during a capture");
   return CU_OK;

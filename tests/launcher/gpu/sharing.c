@@ -139,6 +139,40 @@ TEST(an_export_is_ready_and_keeps_the_tensor) {
   assert_true(is_filled(adopt(back), 8));
 }
 
+/* Eight floats, on the legacy default stream. */
+static void copy_elsewhere(const void *to, const void *from) {
+  cuCtxPushCurrent_v2(producer.context);
+  cuMemcpyDtoDAsync_v2((uintptr_t)to, (uintptr_t)from, 8 * sizeof(float), NULL);
+  cuCtxPopCurrent_v2(&producer.context);
+}
+
+/* PyTorch and CuPy call the deleter as soon as their last use is queued. */
+TEST(an_export_is_not_reused_under_its_consumer) {
+  kiln_tensor *x, *consumed;
+  assert_ok(kiln_tensor_wrap(context, gpu_id(0), f32x8, produced(0), &consumed, &err));
+  assert_ok(kiln_tensor_copy(filled_on(gpu_id(0), f32x8, 4), gpu_id(0), &x, &err));
+  DLManagedTensorVersioned *shared;
+  assert_ok(kiln_tensor_to_dlpack(x, &shared, &err));
+  kiln_tensor_release(x);
+  void *exported = shared->dl_tensor.data, *reused;
+  copy_elsewhere(produced(0), exported);
+  shared->deleter(shared);
+  assert_ok(kiln_tensor_device_pointer(filled_on(gpu_id(0), f32x8, 9), &reused, &err));
+  assert_ptr_equal(reused, exported);
+  assert_true(is_filled(adopt(consumed), 4));
+}
+
+TEST(wrapped_memory_may_be_refilled_between_launches) {
+  kiln_executable *add = compile(parse(ADD_PROGRAM), ON_GPU());
+  kiln_tensor *x;
+  assert_ok(kiln_tensor_wrap(context, gpu_id(0), f32x8, produced(0), &x, &err));
+  check_elements(LAUNCH(add, adopt(x), x), 0, 2);
+  copy_elsewhere(produced(0), produced(8));
+  check_elements(LAUNCH(add, x, x), 16, 2);
+  copy_elsewhere(produced(0), produced(16));
+  check_elements(x, 16, 1);
+}
+
 TEST(a_failed_update_in_place_leaves_an_export_its_memory) {
   kiln_executable *add =
       compile(parse(ADD_PROGRAM), ON_GPU(.donated = (size_t[]){0}, .num_donated = 1));
@@ -158,6 +192,8 @@ int main(void) {
       WITH_PRODUCER(memory_of_another_device_is_refused),
       WITH_PRODUCER(results_land_in_wrapped_memory_in_every_mode),
       WITH_PRODUCER(an_export_is_ready_and_keeps_the_tensor),
+      WITH_PRODUCER(an_export_is_not_reused_under_its_consumer),
+      WITH_PRODUCER(wrapped_memory_may_be_refilled_between_launches),
       WITH_PRODUCER(a_failed_update_in_place_leaves_an_export_its_memory),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
