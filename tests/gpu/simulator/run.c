@@ -274,9 +274,10 @@ static uint64_t volume(const uint32_t sizes[3]) {
 }
 
 static void run_blocks(machine *m) {
-  uint64_t count = volume(m->launch->grid), chance = draw(m);
+  uint64_t first = m->launch->skipped_blocks, count = volume(m->launch->grid) - first,
+           chance = draw(m);
   for (uint64_t i = 0; i < count; i++) {
-    split_index(in_some_order(chance, i, count), m->launch->grid, m->block);
+    split_index(first + in_some_order(chance, i, count), m->launch->grid, m->block);
     run_block(m);
   }
 }

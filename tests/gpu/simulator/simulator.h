@@ -52,6 +52,7 @@ typedef struct sim_launch {
   int device;
   uint32_t grid[3], block[3];
   void *const *parameters; /* a pointer to each one's value, as for cuLaunchKernel */
+  uint64_t skipped_blocks; /* the first so many do not run */
 } sim_launch;
 
 /* What the driver would refuse at once: KILN_INVALID_ARGUMENT for sizes past the limits. */
