@@ -1,16 +1,64 @@
 """Fixtures for the tests on a simulated GPU."""
 
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+PTXAS = shutil.which("ptxas") or shutil.which("ptxas", path="/usr/local/cuda/bin")
+
+
+def compile_and_link(ptx, target):
+    """As the driver's linker does, which gives a call the whole calling convention. Returns what
+    ptxas says of each function."""
+    part, whole = ptx.with_suffix(".o"), ptx.with_suffix(".cubin")
+    said = []
+    for command in (
+        [PTXAS, "--compile-only", "--verbose", "--warning-as-error", ptx, "-o", part],
+        [Path(PTXAS).resolve().with_name("nvlink"), part, "-o", whole],
+    ):
+        done = subprocess.run(
+            [*command, f"-arch={target}"], capture_output=True, text=True, check=False
+        )
+        assert done.returncode == 0, done.stderr
+        said.append(done.stdout + done.stderr)
+    return said[0]
+
 
 @pytest.fixture
-def stand_in(kiln_path, monkeypatch):
-    """Has kiln find the stand-in for the driver."""
+def assemble():
+    """assemble(file, target) is compile_and_link."""
+    if not PTXAS:
+        pytest.skip("ptxas is not installed")
+    return compile_and_link
+
+
+@pytest.fixture(scope="session")
+def assembled_opcodes():
+    return set()
+
+
+@pytest.fixture
+def stand_in(kiln_path, monkeypatch, tmp_path_factory, assembled_opcodes):
+    """Has kiln find the stand-in for the driver. The simulator may take what NVIDIA would not, so
+    each kernel with a new opcode is then assembled too."""
     folder = kiln_path.parent / "stand-in"
     assert (folder / "libcuda.so.1").is_file(), f"{folder} has not been built"
     monkeypatch.setenv("LD_LIBRARY_PATH", str(folder))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    kept = tmp_path_factory.mktemp("ptx")
+    monkeypatch.setenv("STAND_IN_PTX", str(kept))
+    yield
+    for file in sorted(kept.glob("*.ptx")) if PTXAS else []:
+        opcodes = set(
+            re.findall(r"^\s+(?:@\S+\s+)?([a-z][\w.]+)\s", file.read_text(), re.MULTILINE)
+        )
+        if not opcodes <= assembled_opcodes:
+            compile_and_link(file, "sm_90")
+            assembled_opcodes |= opcodes
 
 
 @pytest.fixture

@@ -1,17 +1,12 @@
 """NVIDIA's assembler accepts every workload's PTX, and spills no registers in any kernel."""
 
 import re
-import shutil
-import subprocess
 
 import jax
 import numpy as np
 import pytest
 
 from workloads import WORKLOADS
-
-PTXAS = shutil.which("ptxas") or shutil.which("ptxas", path="/usr/local/cuda/bin")
-pytestmark = pytest.mark.skipif(not PTXAS, reason="ptxas is not installed")
 
 
 def export(name):
@@ -27,25 +22,26 @@ def modules(kiln, program, target):
     return found
 
 
-def spilled_bytes(module, target, folder):
-    (folder / "kernel.ptx").write_text(module)
-    command = [PTXAS, f"--gpu-name={target}", "--verbose", "--warning-as-error", "kernel.ptx"]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    spills = re.findall(r"(\d+) bytes spill", done.stdout + done.stderr)
-    assert spills, done.stderr
-    return sum(map(int, spills))
+@pytest.fixture
+def spilled_bytes(assemble, tmp_path):
+    def count(module, target):
+        (tmp_path / "kernel.ptx").write_text(module)
+        spills = re.findall(r"(\d+) bytes spill", assemble(tmp_path / "kernel.ptx", target))
+        assert spills
+        return sum(map(int, spills))
+
+    return count
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_a_workload_assembles_without_spills(kiln, tmp_path, name):
+def test_a_workload_assembles_without_spills(kiln, spilled_bytes, name):
     program = export(name)
     for target in ("sm_80", "sm_90"):
         for module in modules(kiln, program, target):
-            assert spilled_bytes(module, target, tmp_path) == 0, (target, module[:200])
+            assert spilled_bytes(module, target) == 0, (target, module[:200])
 
 
-def test_a_spill_is_noticed(kiln, tmp_path):
+def test_a_spill_is_noticed(kiln, spilled_bytes):
     largest = max(modules(kiln, export("matmul"), "sm_90"), key=len)
     cramped = re.sub(r"^\.maxntid .*", ".maxnreg 24", largest, flags=re.MULTILINE)
-    assert spilled_bytes(cramped, "sm_90", tmp_path) > 0
+    assert spilled_bytes(cramped, "sm_90") > 0

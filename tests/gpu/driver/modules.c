@@ -48,13 +48,25 @@ cu_result cuLinkCreate_v2(unsigned count, unsigned *options, void **values, cu_l
   return CU_OK;
 }
 
+static void keep_ptx(const char *name, const char *ptx) {
+  const char *folder = getenv("STAND_IN_PTX");
+  if (!folder) return;
+  char path[4096];
+  snprintf(path, sizeof path, "%s/%s.ptx", folder, name);
+  FILE *file = fopen(path, "wxe"); /* another process may have the same kernel */
+  if (!file) return;
+  fputs(ptx, file);
+  fclose(file);
+}
+
 cu_result cuLinkAddData_v2(cu_linker l, unsigned kind, void *data, size_t size, const char *name,
                            unsigned count, unsigned *options, void **values) {
   ENTER(NEEDS_CONTEXT);
-  (void)name, (void)options, (void)values;
+  (void)options, (void)values;
   handle_check(l, "linker");
   if (kind != CU_INPUT_PTX || count || l->cubin) return NOT_SUPPORTED;
   if (strnlen(data, size) != size - 1) stand_in_misuse("PTX must end with its only NUL");
+  keep_ptx(name, data);
   sim_module *code;
   kiln_error err;
   if (sim_load(data, size - 1, current_context()->sm, &code, &err) != KILN_OK) {

@@ -16,6 +16,7 @@
  *   STAND_IN_MEMORY    each GPU's bytes; 8 GiB by default
  *   STAND_IN_NO_POOLS  if set, there is no stream-ordered allocator
  *   STAND_IN_FAIL      "NAME SKIPPED CODE", for stand_in_fail
+ *   STAND_IN_PTX       a folder, which gets a file KERNEL.ptx for each that is compiled
  *   STAND_IN_COUNTS    a file, which gets a line "NAME CALLS" for each function as the process ends
  */
 #pragma once
