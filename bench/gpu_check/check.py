@@ -17,23 +17,61 @@ import jax
 
 from compare import disagreement
 from gpu_check import table
-from gpu_check.cases import CASES
+from gpu_check.cases import CASES, STREAM
 from gpu_check.conformance import check_suite
-from gpu_check.steps import Deadline, Kiln, StepError, find_cublas
+from gpu_check.steps import Deadline, Kiln, StepError, find_cublas, find_xla_plugin
 from gpu_check.table import Row
 from gpu_check.xla import Xla
 
 ROOT = Path(__file__).resolve().parents[2]
 CONFORMANCE_SHARE, STEP_SHARE = 1 / 3, 1 / 8  # the most that each may take of the time
 REHEARSAL_STRIDE = 150
+THROUGH_PLUGIN = ("layer_norm", "mlp_train")  # only a few, since XLA takes seconds to start
 
 
 @contextlib.contextmanager
-def step(row: Row) -> Iterator[None]:
+def step(row: Row, prefix: str = "") -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        row.problems.append(str(error) if isinstance(error, StepError) else repr(error))
+        row.problems.append(prefix + (str(error) if isinstance(error, StepError) else repr(error)))
+
+
+def ways_to_run(name: str, folder: Path, plugin: str | None) -> dict[str, list[str]]:
+    """The flags of each, in order."""
+    cached = ["--no-cache=false", f"--cache-dir={folder / 'cache'}"]
+    ways = {"compiled": cached}
+    if CASES[name].kind != STREAM:
+        ways["from the cache"] = [*cached, "--require-cached"]
+    if CASES[name].kind == "dense":
+        ways["without cuBLAS"] = ["--cublas=none"]
+    if plugin and name in THROUGH_PLUGIN:
+        allowed = ["--pjrt-allow=GPU", "--no-pjrt-fallback"]
+        ways["through XLA's plugin"] = [f"--pjrt-plugin=GPU={plugin}", *allowed]
+    return ways
+
+
+def check_results(
+    row: Row, kiln: Kiln, folder: Path, plugin: str | None, deadline: Deadline
+) -> bool:
+    """Says whether it runs at all. A run that fails leaves `agrees` unknown, or else false."""
+    program, inputs, got = folder / "program.mlir", folder / "inputs.npz", folder / "got.npz"
+    ways = ways_to_run(row.name, folder, plugin)
+    verdicts = []
+    for way, flags in ways.items():
+        with step(row, f"{way}: "):
+            ran = kiln.command(deadline, "run", program, "-i", inputs, "-o", got, *flags)
+            problem = disagreement(got, folder / "expected.npz")
+            verdicts.append(not problem)
+            if problem:
+                raise StepError(problem)
+            if "--require-cached" in flags and ran["events"]["kernel_compile"]:
+                raise StepError("the driver did not take its own cubins back")
+        if not verdicts:
+            return False  # the others would fail or hang alike
+    if len(verdicts) == len(ways) or not all(verdicts):
+        row.agrees = all(verdicts)
+    return True
 
 
 def measure(name: str, kiln: Kiln, xlas: list[Xla], small: bool, deadline: Deadline) -> Row:
@@ -51,11 +89,9 @@ def measure(name: str, kiln: Kiln, xlas: list[Xla], small: bool, deadline: Deadl
         else:
             return row
 
-        program, inputs, got = folder / "program.mlir", folder / "inputs.npz", folder / "got.npz"
-        kiln.command(deadline, "run", program, "-i", inputs, "-o", got)
-        problem = disagreement(got, folder / "expected.npz")
-        row.agrees = not problem
-        row.problems += [problem] if problem else []
+        if not check_results(row, kiln, folder, None if small else find_xla_plugin(), deadline):
+            return row
+        program, inputs = folder / "program.mlir", folder / "inputs.npz"
         with step(row):
             cold = kiln.command(deadline, "bench", program, "-i", inputs, "--seconds=0.01")
             row.compile_ms = cold["compile_ms"]

@@ -29,12 +29,21 @@ class Deadline:
         return min(left, self.step_seconds)
 
 
+def find_in_package(package: str, pattern: str) -> str | None:
+    """The file with the last name, which is the newest version."""
+    spec = importlib.util.find_spec(package)
+    folders = spec.submodule_search_locations or [] if spec else []
+    found = [file for folder in folders for file in Path(folder).glob(pattern)]
+    return str(max(found, key=lambda file: (file.name, file))) if found else None
+
+
 def find_cublas() -> str | None:
-    """The newest cuBLAS among NVIDIA's wheels, on which JAX's CUDA plugin depends."""
-    wheels = importlib.util.find_spec("nvidia")
-    folders = wheels.submodule_search_locations or [] if wheels else []
-    found = [file for folder in folders for file in Path(folder).glob("*/lib/libcublas.so.??")]
-    return str(max(found, key=lambda file: file.name)) if found else None
+    """Among NVIDIA's wheels, on which JAX's CUDA plugin depends."""
+    return find_in_package("nvidia", "*/lib/libcublas.so.??")
+
+
+def find_xla_plugin() -> str | None:
+    return find_in_package("jax_plugins", "xla_cuda*/xla_cuda_plugin.so")
 
 
 @dataclass

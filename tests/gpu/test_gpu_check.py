@@ -5,10 +5,12 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from gpu_check import table
 from gpu_check.cases import CASES
+from gpu_check.check import check_results
 from gpu_check.conformance import check_suite
 from gpu_check.steps import Deadline, Kiln, StepError, find_cublas
 
@@ -66,6 +68,40 @@ def test_a_rehearsal_fills_its_rows_and_outlives_a_crash(rehearse, kiln_path, tm
     assert rows["add_tiny"]["run_us"] is None
     assert rows["copy"].pop("problems") == []
     assert all(rows["copy"].values())
+
+
+@pytest.fixture
+def mlp_train(simulate, tmp_path):
+    """A folder as XLA's side leaves it."""
+    simulate(*CASES["mlp_train"].build(np.random.default_rng(0), small=True))
+    return tmp_path
+
+
+def test_each_way_to_run_is_compared(mlp_train, kiln_path):
+    def check(kiln, plugin):
+        row = table.Row("mlp_train")
+        assert check_results(row, Kiln(kiln, "gpu:0", None), mlp_train, plugin, Deadline(3e3, 3e3))
+        return row.agrees, [problem.split(":")[0] for problem in row.problems]
+
+    assert check(kiln_path.parent, kiln_path.parent / "libkiln.so") == (True, [])
+    spoil = f'cp "{mlp_train}/inputs.npz" "{mlp_train}/got.npz"'
+    script(mlp_train / "kiln", f'"{kiln_path}" "$@" && case "$*" in *cublas=none*) {spoil}; esac')
+    assert check(mlp_train, "absent.so") == (False, ["without cuBLAS", "through XLA's plugin"])
+
+
+@pytest.mark.parametrize(
+    ("cublas", "change"),
+    [(None, "cuGraphExecUpdate_v2"), ("none", "cuGraphExecKernelNodeSetParams_v2")],
+)
+def test_the_benchmark_checks_a_changed_graph(mlp_train, kiln_path, monkeypatch, cublas, change):
+    monkeypatch.setenv("STAND_IN_COUNTS", str(mlp_train / "counts"))
+    monkeypatch.setenv("STAND_IN_FAIL", "cuGraphLaunch 6 2")  # which ends it before the timing
+    files = mlp_train / "program.mlir", mlp_train / "inputs.npz"
+    with pytest.raises(StepError, match="launch the graph"):
+        Kiln(kiln_path.parent, "", cublas).call(
+            Deadline(3e3, 3e3), "kiln_gpu_bench", "gpu:0", *files
+        )
+    assert change in (mlp_train / "counts").read_text()
 
 
 def test_a_file_that_crashes_costs_only_itself(root, kiln_path, suite, tmp_path):
