@@ -116,6 +116,24 @@ static bool is_for_this_processor(const kernel_object *object) {
          header.e_machine == processor;
 }
 
+/* Code and constants on separate pages would cost two of the process's 65,530 mappings a kernel,
+ * and JAX keeps more kernels alive than that allows. Marked as code, the constants share its pages,
+ * and the system merges one kernel's mapping with the next. */
+static void put_constants_with_code(char *object, size_t size) {
+  Elf64_Ehdr header;
+  memcpy(&header, object, sizeof header);
+  if (header.e_shoff > size || header.e_shnum > (size - header.e_shoff) / sizeof(Elf64_Shdr))
+    return; /* the linker will say what is wrong */
+  for (size_t i = 0; i < header.e_shnum; i++) {
+    Elf64_Shdr section;
+    char *place = object + header.e_shoff + i * sizeof section;
+    memcpy(&section, place, sizeof section);
+    if ((section.sh_flags & (SHF_ALLOC | SHF_WRITE)) == SHF_ALLOC)
+      section.sh_flags |= SHF_EXECINSTR;
+    memcpy(place, &section, sizeof section);
+  }
+}
+
 typedef struct lookup {
   LLVMErrorRef error;
   LLVMOrcExecutorAddress address;
@@ -152,6 +170,7 @@ static kiln_status link_object(loaded_code *code, const kernel_object *object,
   kernel_symbol name = kernel_symbol_of(object->kernel);
   LLVMMemoryBufferRef copy =
       LLVMCreateMemoryBufferWithMemoryRangeCopy(object->data, object->size, name.text);
+  put_constants_with_code((char *)LLVMGetBufferStart(copy), object->size);
   TRY(llvm_check(LLVMOrcLLJITAddObjectFileWithRT(code->owner->jit, code->objects, copy), err));
   return look_up(code, name.text, out, err);
 }

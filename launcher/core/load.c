@@ -81,7 +81,8 @@ kiln_status executable_open(const signature *s, const artifact *source, struct e
   return KILN_OK;
 }
 
-/* The linker gives each object whole pages: one mapping for its code and one for its data. */
+/* The linker gives each object whole pages: at most a mapping for itself and one for its imports.
+ */
 static void add_footprint(footprint *total, kernel_object object) {
   int64_t page = sysconf(_SC_PAGESIZE);
   total->bytes += round_up((int64_t)object.size, page) + page;

@@ -144,6 +144,37 @@ static int count_executable_mappings(void) {
   return count;
 }
 
+/* Stores the address of a constant in scratch. */
+static bytes constant_kernel(digest id) {
+  llvm_unit unit;
+  target t;
+  LLVMValueRef kernel = sample_begin(&unit, &t, "host", id);
+  LLVMTypeRef i32 = LLVMInt32TypeInContext(unit.context);
+  LLVMValueRef constant = LLVMAddGlobal(unit.module, i32, "constant");
+  LLVMSetInitializer(constant, LLVMConstInt(i32, 42, false));
+  LLVMSetGlobalConstant(constant, true);
+  LLVMSetLinkage(constant, LLVMPrivateLinkage);
+  LLVMBuildStore(unit.builder, constant, LLVMGetParam(kernel, 3));
+  return sample_end(&unit, NULL, JIT_OBJECT);
+}
+
+static void constants_take_no_mapping_of_their_own(void **state) {
+  const fixture *f = *state;
+  digest id = {7, 7};
+  bytes object = constant_kernel(id);
+  kernel_function *function = NULL;
+  loaded_code *code = NULL;
+  kernel_object wanted = {id, object.data, object.size};
+  assert_int_equal(loader_load(f->loader, &wanted, 1, &function, &code, NULL), KILN_OK);
+  const int32_t *constant = NULL;
+  function(NULL, 0, 1, (void *)&constant, NULL);
+  assert_int_equal(*constant, 42);
+  uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+  assert_int_equal((uintptr_t)constant / page, (uintptr_t)function / page);
+  loader_unload(code);
+  bytes_free(&object);
+}
+
 #ifdef __SANITIZE_ADDRESS__
 size_t __sanitizer_get_current_allocated_bytes(void);
 #define HEAP_IN_USE() __sanitizer_get_current_allocated_bytes()
@@ -200,6 +231,7 @@ int main(void) {
       WITH_LOADER(loads_of_one_kernel_are_unmapped_separately),
       WITH_LOADER(bad_objects_are_refused),
       WITH_LOADER(the_rest_of_libc_is_out_of_reach),
+      WITH_LOADER(constants_take_no_mapping_of_their_own),
       WITH_LOADER(memory_stays_flat),
       WITH_LOADER(threads_share_a_loader),
   };
