@@ -137,15 +137,17 @@ static kiln_status answer_probe(world *w, const waiting *wait, const notice *n, 
               w->rank, wait->awaited->peer, n->sender, op_name(n->code), n->line);
 }
 
+static kiln_status adopt_failure(world *w, const notice *n, kiln_error *err) {
+  error_set(&w->failure, n->failure.status, "rank %d failed: %s", n->origin, n->failure.message);
+  return world_check(w, err);
+}
+
 static kiln_status heed_notices(world *w, const waiting *wait, kiln_error *err) {
   for (;;) {
     TRY(poll_letter(w, &w->listening, err));
     if (w->listening.is_pending) return KILN_OK;
     notice n = w->incoming;
-    if (n.failure.status != KILN_OK) {
-      error_set(&w->failure, n.failure.status, "rank %d failed: %s", n.origin, n.failure.message);
-      return world_check(w, err);
-    }
+    if (n.failure.status != KILN_OK) return adopt_failure(w, &n, err);
     TRY(listen_for_notice(w, err));
     TRY(answer_probe(w, wait, &n, err));
   }
@@ -190,9 +192,22 @@ void world_fail(world *w, const kiln_error *failure) {
   stop_listening(w);
 }
 
+/* MPI may fail a message to a rank that has exited before this one has read why it did. */
+static bool hears_of_failure(world *w) {
+  for (waiting wait = waiting_from_now(NULL); clock_ms_since(wait.start_ns) < FAREWELL_MS;
+       pause_in(&wait)) {
+    if (!w->listening.is_pending || poll_letter(w, &w->listening, NULL) != KILN_OK) break;
+    if (w->listening.is_pending) continue;
+    if (w->incoming.failure.status != KILN_OK) return true;
+    listen_for_notice(w, NULL);
+  }
+  return false;
+}
+
 static kiln_status settle(world *w, kiln_status status, const kiln_error *failure,
                           kiln_error *err) {
   if (status == KILN_OK) return KILN_OK;
+  if (status == KILN_EXTERNAL && hears_of_failure(w)) return adopt_failure(w, &w->incoming, err);
   world_fail(w, failure);
   if (err) *err = *failure;
   return status;

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import tempfile
 from dataclasses import dataclass
 
 import pytest
@@ -34,14 +35,18 @@ class Launcher:
         assert shutil.which(self.command[0]), f"install {self.command[0]}"
         # MPI leaks, and its plugins are gone before a sanitizer could tell whose leaks they are.
         leaks = {"ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":detect_leaks=0"}
-        with subprocess.Popen(
-            [*self.command, *options, "-n", str(ranks), *map(str, command)],
-            env=os.environ | self.variables | leaks | variables,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        ) as job:
+        # Jobs of Open MPI that share a folder race to make and remove it.
+        with (
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+            subprocess.Popen(
+                [*self.command, *options, "-n", str(ranks), *map(str, command)],
+                env=os.environ | self.variables | leaks | {"TMPDIR": folder} | variables,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+            ) as job,
+        ):
             try:
                 out, errors = job.communicate(timeout=240)
             except subprocess.TimeoutExpired:
