@@ -134,7 +134,9 @@ static service_answer watch_record(shared_tier *t, const lease *wanted, lease_vi
   lease_record found;
   service_answer answer = read_record(t, wanted->key, wanted->turn, &found);
   if (answer != ANSWER_DONE) return answer;
-  view->is_dead = found.progress == SUPERSEDED;
+  /* A create whose answer was lost, and which was sent again, finds its own record. */
+  bool is_own = found.holder == wanted->holder && found.progress != UNCONFIRMED;
+  view->is_dead = is_own || found.progress == SUPERSEDED;
   view->is_alive = !view->is_dead;
   if (found.progress == UNCONFIRMED) return answer;
   view->holder = found.holder;

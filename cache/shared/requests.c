@@ -12,7 +12,7 @@ enum {
   BACKGROUND_TIMEOUTS = 4, /* the patience where no compile waits for the answer */
   PAUSE_TIMEOUTS = 10,     /* a breaker's first pause */
   LONGEST_FIRST_PAUSE_MS = 60000,
-  MOST_SLOW_ANSWERS = 3,
+  PROMPT_ANSWERS_PER_TIMEOUT = 5,
   LARGEST_OTHER_REPLY = 4096,
 };
 
@@ -70,11 +70,6 @@ static bool trip(const shared_tier *t, breaker *b) {
   return breaker_trip(b, pause_ms * NS_PER_MS, clock_ns());
 }
 
-static bool was_slow(const service_request *r, int64_t start_ns) {
-  int64_t transfer_ns = (int64_t)r->reply.size * TRANSFER_NS_PER_BYTE;
-  return clock_ns() - start_ns > r->patience_ns / 2 + transfer_ns;
-}
-
 /* Probes */
 
 typedef struct probe {
@@ -82,15 +77,14 @@ typedef struct probe {
   shared_tier *tier;
 } probe;
 
+/* It has longer than a prompt answer, since it must connect first. */
 static void run_probe(chore *self) {
   shared_tier *t = ((probe *)self)->tier;
   free(self);
   service_request r = {.verb = VERB_GET, .object = {.key = object_for_trial().key}};
   int64_t start_ns = clock_ns();
-  if (tier_send(t, &r, NULL) == ANSWER_ABSENT && !was_slow(&r, start_ns)) {
-    t->health.slow_answers = 0;
+  if (tier_send(t, &r, NULL) == ANSWER_ABSENT && clock_ns() - start_ns < r.patience_ns / 2)
     t->health.is_down = false;
-  }
   bytes_free(&r.reply);
 }
 
@@ -135,6 +129,16 @@ static void learn_from_trouble(shared_tier *t, const service_request *r, service
   }
 }
 
+/* A lease's polls are left out: a crowd of waiters slows them, and would then all compile. */
+static void learn_from_delay(shared_tier *t, const service_request *r, int64_t start_ns) {
+  if (!holds_up_compile(r) || (r->verb == VERB_GET && r->object.lease)) return;
+  int64_t now_ns = clock_ns(), transfer_ns = (int64_t)r->reply.size * TRANSFER_NS_PER_BYTE;
+  int64_t prompt_ns = r->patience_ns / PROMPT_ANSWERS_PER_TIMEOUT;
+  int64_t excess_ns = max64(now_ns - start_ns - transfer_ns, 0) - prompt_ns;
+  if (delay_debt_add(&t->health.delay, excess_ns, now_ns) > r->patience_ns)
+    go_down(t, "it keeps taking over a fifth of --shared-cache-timeout-ms to answer");
+}
+
 service_answer tier_ask(shared_tier *t, service_request *r, const store_entry *contents) {
   if (!is_worth_sending(t, r)) return withhold(r);
   int64_t start_ns = clock_ns();
@@ -142,9 +146,7 @@ service_answer tier_ask(shared_tier *t, service_request *r, const store_entry *c
   if (answer == ANSWER_WITHHELD) return answer;
   if (answer >= ANSWER_REFUSED)
     learn_from_trouble(t, r, answer);
-  else if (!was_slow(r, start_ns) && holds_up_compile(r))
-    t->health.slow_answers = 0;
-  else if (holds_up_compile(r) && ++t->health.slow_answers >= MOST_SLOW_ANSWERS)
-    go_down(t, "it keeps taking over half of --shared-cache-timeout-ms to answer");
+  else
+    learn_from_delay(t, r, start_ns);
   return answer;
 }

@@ -10,8 +10,8 @@
 /* What a process has learnt of the service. Each breaker also holds back what those after it do. */
 typedef struct service_health {
   breaker of_all, of_writes, of_leases;
-  atomic_bool is_down;     /* until a probe finds otherwise */
-  atomic_int slow_answers; /* in a row */
+  atomic_bool is_down; /* until a probe finds otherwise */
+  delay_debt delay;
 } service_health;
 
 typedef struct shared_tier {

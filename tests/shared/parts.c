@@ -142,6 +142,16 @@ TEST(a_breaker_doubles_its_pause_until_the_trouble_stays_away) {
   assert_false(breaker_is_open(&b, now + 3 * FIRST / 2));
 }
 
+TEST(delays_add_up_unless_they_are_paid_back_or_far_apart) {
+  delay_debt d = {0};
+  int64_t now = 1000;
+  assert_int_equal(delay_debt_add(&d, -500, now), 0); /* prompt answers earn no credit */
+  assert_int_equal(delay_debt_add(&d, 100, now), 100);
+  assert_int_equal(delay_debt_add(&d, 100, now + 200), 190);
+  assert_int_equal(delay_debt_add(&d, -50, now + 200), 140);
+  assert_int_equal(delay_debt_add(&d, 100, now + 100000), 100);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       IN_SANDBOX(every_bit_and_the_length_are_covered),
@@ -151,6 +161,7 @@ int main(void) {
       cmocka_unit_test(a_url_comes_apart),
       cmocka_unit_test(s3_finds_its_endpoint),
       cmocka_unit_test(a_breaker_doubles_its_pause_until_the_trouble_stays_away),
+      cmocka_unit_test(delays_add_up_unless_they_are_paid_back_or_far_apart),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,11 +4,15 @@ import contextlib
 import hashlib
 import hmac
 import http.server
+import json
+import os
 import socketserver
+import subprocess
 import threading
 import time
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import parse_qsl, quote, urlsplit
 
 import pytest
@@ -137,10 +141,31 @@ def test_a_reply_that_trickles_is_given_up(run, serve):
     assert (rank.cache, rank.requests) == ("compiled", ["get entry: late"])
 
 
-def test_a_server_that_is_always_slow_is_given_up(run, serve):
-    rank = run(serve(http_cache(lambda r: time.sleep(0.6))), "--shared-cache-timeout-ms=1000")
-    assert (rank.cache, len(rank.warnings)) == ("compiled", 1)
-    assert len(rank.requests) <= 3
+def test_a_server_that_is_slow_but_well_in_time_is_given_up(kiln_path, serve):
+    server, programs = serve(http_cache(lambda r: time.sleep(0.22))), 20
+    flags = f"--shared-cache={server.url} --shared-cache-trust --trace=trace --threads=1"
+    command = [kiln_path.parent / "tests/shared/shared_compiles", "0", str(programs)]
+    subprocess.run(command, input=b"\n", env=os.environ | {"KILN_FLAGS": flags}, check=True)
+    names = Counter(event["name"] for event in json.loads(Path("trace").read_text()))
+    assert (names["compile"], names["warning"]) == (programs, 1)
+    assert names["shared_request"] < programs
+
+
+def test_a_lease_whose_answer_is_lost_does_not_hold_up_its_own_rank(run, serve, monkeypatch):
+    lost = []
+
+    def lose_the_first(request):
+        if request.is_conditional and not lost:
+            lost.append(request.path)
+            return request.keep(500)
+        return False
+
+    server = serve(http_cache(lose_the_first))
+    monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+    rank = run(replace(server, url="s3://bucket"))
+    assert rank.requests[1:3] == ["create lease: present", "get lease: done"]
+    assert rank.requests.count("get lease: done") == 1
+    assert (rank.cache, rank.warnings) == ("compiled", [])
 
 
 def test_the_flush_has_a_deadline(run, serve):
