@@ -43,20 +43,31 @@ def start(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(scope="session")
 def seaweed(tmp_path_factory):
+    """seaweed() gives the S3 server. It is slow to start, so it lasts until a test kills it."""
     try:
         servers.find("weed")
     except servers.MissingServerError as missing:
         pytest.skip(str(missing))
-    with servers.s3_server(tmp_path_factory.mktemp("s3")) as server:
-        yield server
+    with contextlib.ExitStack() as stack:
+        started = []
+
+        def living_server():
+            if not started or started[-1].process.poll() is not None:
+                stack.close()
+                folder = tmp_path_factory.mktemp("s3")
+                started.append(stack.enter_context(servers.s3_server(folder)))
+            return started[-1]
+
+        yield living_server
 
 
 @pytest.fixture
 def s3(seaweed, monkeypatch):
     """The one S3 server, under a prefix that is new."""
-    for name, value in seaweed.env.items():
+    server = seaweed()
+    for name, value in server.env.items():
         monkeypatch.setenv(name, value)
-    return servers.Server(f"{seaweed.url}/{os.urandom(4).hex()}", seaweed.port, seaweed.process)
+    return servers.Server(f"{server.url}/{os.urandom(4).hex()}", server.port, server.process)
 
 
 @pytest.fixture(params=["file", "redis", "nginx", "s3"])

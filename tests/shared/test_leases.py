@@ -17,7 +17,7 @@ def wait_for(condition):
     deadline = time.monotonic() + 240
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.1)
+        time.sleep(0.03)
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def holder(launch):
     """
     with contextlib.ExitStack() as stack:
 
-        def start_holder(server, *flags):
+        def start_holder(server, *flags, number=1):
             reading, writing = os.pipe()
             stack.callback(os.close, reading)
             os.set_blocking(writing, False)
@@ -36,7 +36,7 @@ def holder(launch):
                 while True:
                     os.write(writing, bytes(4096))
             os.set_blocking(writing, True)
-            rank = launch(server, "--explain-misses", *flags, stderr=writing)
+            rank = launch(server, "--explain-misses", *flags, number=number, stderr=writing)
             os.close(writing)
             rank.proceed = lambda: os.read(reading, 1 << 20)
             wait_for(lambda: "create lease: done" in rank.requests)
@@ -58,19 +58,24 @@ def test_ranks_that_start_together_compile_once(launch, service):
     assert sum(len(rank.events("compile")) for rank in ranks) == 1
 
 
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
-def test_one_rank_replaces_a_silent_holder(launch, run, holder, service, fate, full):
+def test_one_rank_replaces_a_holder_that_is_killed_or_stopped(launch, run, holder, service):
+    """Two jobs run side by side, so that the test waits out one lease rather than two."""
     lease = f"--shared-cache-lease-ms={LEASE_MS}"
-    first = holder(service, lease)
-    others = [launch(service, lease) for _ in range(RANKS - 1 if full else 7)]
-    wait_for(lambda: all("get lease: done" in rank.requests for rank in others))
-    first.process.send_signal(fate)
-    assert tally(others) == {"compiled": 1, "shared": len(others) - 1}
-    if fate == signal.SIGSTOP:
-        first.process.send_signal(signal.SIGCONT)
-        first.proceed()
-        assert first.finish().cache == "compiled"
-        assert "remove lease: done" not in first.requests  # it is no longer its own
+    killed, stopped = (holder(service, lease, number=number) for number in (1, 2))
+    jobs = [[launch(service, lease, number=number) for _ in range(RANKS - 1)] for number in (1, 2)]
+    for rank in jobs[0] + jobs[1]:
+        wait_for(lambda r=rank: "get lease: done" in r.requests)
+    killed.process.kill()
+    # A stop just before a renewal would leave that to be sent later, over the successor's mark.
+    renewals = stopped.requests.count("put lease: done")
+    wait_for(lambda: stopped.requests.count("put lease: done") > renewals)
+    stopped.process.send_signal(signal.SIGSTOP)
+    assert [tally(job) for job in jobs] == [{"compiled": 1, "shared": RANKS - 2}] * 2
+
+    stopped.process.send_signal(signal.SIGCONT)
+    stopped.proceed()
+    assert stopped.finish().cache == "compiled"
+    assert "remove lease: done" not in stopped.requests  # it is no longer its own
     assert run(service).cache == "shared"
     if service.folder:
         assert list(service.folder.rglob("*.lease")) == []

@@ -33,7 +33,8 @@ def survives(kiln_path):
         assert "shared_request" in names[:so_far]
         requests = [event for event in events[so_far:] if event["name"] == "shared_request"]
         in_the_way = [event for event in requests if event["tid"] == event["pid"]]
-        assert len(in_the_way) <= 1
+        was_given_up_already = "warning" in names[:so_far]  # on a very busy machine
+        assert len(in_the_way) == 1 or (was_given_up_already and not in_the_way)
         assert sum(event["dur"] for event in in_the_way) < 1e6
 
     return run_through
@@ -57,6 +58,10 @@ def test_s3_returns_errors(survives, s3):
     assert servers.s3_put(os.environ, "doomed")
     server = servers.Server("s3://doomed")
     survives(server, lambda: servers.s3_put(os.environ, "doomed", "-X", "DELETE"))
+
+
+def test_s3_dies(survives, s3):
+    survives(s3, lambda: s3.signal(signal.SIGKILL))
 
 
 def test_redis_returns_errors(survives, start):

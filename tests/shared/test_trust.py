@@ -170,3 +170,10 @@ def test_a_mistake_is_explained_without_the_password(kiln, flags, words):
     done = kiln("flags", status=2, env=os.environ | {"KILN_FLAGS": flags})
     assert words in done.stderr
     assert SECRET not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("words", ["--shared-cache={} flags", "cache stats {}"])
+def test_a_misplaced_url_is_quoted_without_the_password(kiln, words):
+    done = kiln(*words.format(f"redis://me:{SECRET}@localhost:1").split(), status=2)
+    assert "redis://***@localhost:1" in done.stderr
+    assert SECRET not in done.stderr
