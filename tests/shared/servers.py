@@ -198,8 +198,9 @@ def s3_server(folder):
         if not is_listening(ports["s3.port"]):
             return False
         s3_put(env, "bucket")
-        # Its first conditional write waits until it has set up its locks.
-        return s3_put(env, f"bucket/{secrets.token_hex(4)}", "-d", "x", "-H", "If-None-Match: *")
+        # One of its first writes stalls for a dozen seconds, which must not fall in a test.
+        paths = (f"bucket/{secrets.token_hex(4)}" for _ in range(4))
+        return all(s3_put(env, path, "-d", "x", "-H", "If-None-Match: *") for path in paths)
 
     with running(command, folder, is_ready) as process:
         yield Server("s3://bucket/kiln", ports["s3.port"], process, env=env)
