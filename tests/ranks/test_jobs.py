@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -111,6 +112,22 @@ def test_a_binding_that_is_there_stays(open_mpi, kiln_path, tmp_path):
     assert [cpus_of(devices[0]) for devices in listed] == [{last}, {last}]
 
 
+@pytest.mark.parametrize("platforms", ["", "kiln"])
+def test_a_jax_job_is_bound_only_if_it_runs_on_kiln(open_mpi, root, kiln_path, platforms):
+    script = "import jax, os; jax.devices('kiln'); print(len(os.sched_getaffinity(0)))"
+    job = open_mpi(
+        2,
+        *["sh", "-c", '[ $OMPI_COMM_WORLD_RANK = 1 ] || exec "$@"', "sh"],
+        *[sys.executable, "-c", script],
+        options=["--bind-to", "none"],
+        PYTHONPATH=str(root / "python"),
+        KILN_LIBRARY=str(kiln_path.with_name("libkiln.so")),
+        JAX_PLATFORMS=platforms,
+    )
+    host = len(os.sched_getaffinity(0))
+    assert (int(job.stdout) == host) == (not platforms or host == 1)
+
+
 def test_ranks_take_the_gpus_in_turn(open_mpi, kiln_path, tmp_path):
     """The GPUs are the stand-in driver's two."""
     program = tmp_path / "sum.mlir"
@@ -134,6 +151,23 @@ def test_a_failed_rank_ends_the_job_with_its_own_error(run, mpirun, tmp_path):
     assert complaints
     assert all("in1.npy" in line for line in complaints)
     assert "arr_0" not in job.stdout
+
+
+def test_a_rank_that_arrives_after_the_others_have_exited_gives_their_error(
+    mpirun, kiln_path, tmp_path
+):
+    """The shells hide the exits, as srun does without -K. Rank 2's input comes after those."""
+    (tmp_path / "sum.mlir").write_text(main(collective()))
+    np.save(tmp_path / "in0.npy", np.int32(1))
+    os.mkfifo(tmp_path / "in2.npy")
+    script = f"""cd {tmp_path}; rank=$OMPI_COMM_WORLD_RANK$PMI_RANK
+        await() {{ until [ -e $1.ended ]; do sleep 0.1; done; }}
+        "$@" 2> $rank.log; touch $rank.ended
+        [ $rank = 0 ] && await 1 && cat in0.npy > in2.npy
+        await 2; exit 1"""
+    command = [kiln_path, "run", "sum.mlir", "-i", "in{rank}.npy"]
+    mpirun(3, "sh", "-c", script, "sh", *command, fails=True)
+    assert "rank 1 failed: in1.npy" in (tmp_path / "2.log").read_text()
 
 
 def test_a_failure_ends_ranks_that_never_listen(run, mpirun):
