@@ -20,6 +20,7 @@ typedef enum entry_kind {
   ENTRY_PROGRAM = 1,  /* found by the hash of a program's raw bytes */
   ENTRY_ARTIFACT = 2, /* found by the canonical key */
   ENTRY_KERNEL = 3,
+  ENTRY_PLUGIN = 4, /* what stands for a wrapped plugin's code, found by its file's status */
 } entry_kind;
 
 typedef struct store_key {

@@ -14,7 +14,7 @@ extern "C" {
 KILN_API const char *kiln_cache_directory(const kiln_context *context);
 
 typedef struct kiln_cache_entry_info {
-  const char *kind;    /* "program", "artifact", "kernel", or "unknown" for a later release's */
+  const char *kind;    /* "program", "artifact", "kernel", "plugin", or "unknown" for a later one */
   const char *key;     /* in hexadecimal */
   const char *summary; /* for people: what its code was compiled from and for; may be "" */
   uint64_t bytes;

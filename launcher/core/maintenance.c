@@ -39,6 +39,7 @@ static const char *kind_name(entry_kind kind) {
   case ENTRY_PROGRAM: return "program";
   case ENTRY_ARTIFACT: return "artifact";
   case ENTRY_KERNEL: return "kernel";
+  case ENTRY_PLUGIN: return "plugin";
   }
   return "unknown";
 }

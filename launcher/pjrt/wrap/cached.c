@@ -66,18 +66,22 @@ static void write_entry(const compile_request *r, bytes *out) {
 }
 
 /* The caller's struct may be longer than kiln's, so it is lent rather than copied. */
-static kiln_status make(void *state, bytes *out, kiln_error *err) {
-  attempt *a = state;
-  const compile_request *r = a->request;
+static PJRT_Error *compile_alone(const compile_request *r) {
   PJRT_Client_Compile_Args given = *r->args;
   r->args->compile_options = r->options.data;
   r->args->compile_options_size = r->options.size;
-  a->error = r->plugin.api->PJRT_Client_Compile(r->args);
-  a->has_compiled = true;
+  PJRT_Error *error = r->plugin.api->PJRT_Client_Compile(r->args);
   r->args->compile_options = given.compile_options;
   r->args->compile_options_size = given.compile_options_size;
+  return error;
+}
+
+static kiln_status make(void *state, bytes *out, kiln_error *err) {
+  attempt *a = state;
+  a->error = compile_alone(a->request);
+  a->has_compiled = true;
   if (a->error) return FAIL(err, KILN_EXTERNAL, "the wrapped plugin's compile failed");
-  write_entry(r, out);
+  write_entry(a->request, out);
   return KILN_OK;
 }
 
@@ -91,15 +95,19 @@ static bool is_settled_by(const wrapper *w, digest key, attempt *a) {
   return a->has_compiled || a->request->args->executable;
 }
 
+/* Even the last resort compiles alone, since the other ranks may have had a hit. */
+static PJRT_Error *obtain(const wrapper *w, const compile_request *r) {
+  attempt a = {.request = r};
+  r->args->executable = NULL;
+  bool is_settled =
+      (r->is_movable && is_settled_by(w, r->free_key, &a)) || is_settled_by(w, r->placed_key, &a);
+  return is_settled ? a.error : compile_alone(r);
+}
+
 PJRT_Error *cached_compile(const wrapper *w, PJRT_Client_Compile_Args *args) {
   compile_request r;
-  attempt a = {.request = &r};
-  bool is_settled = false;
-  if (request_open(w->api, w->build, args, &r, NULL) == KILN_OK) {
-    args->executable = NULL;
-    is_settled =
-        (r.is_movable && is_settled_by(w, r.free_key, &a)) || is_settled_by(w, r.placed_key, &a);
-  }
+  bool is_cacheable = request_open(w->api, w->build, args, &r, NULL) == KILN_OK;
+  PJRT_Error *error = is_cacheable ? obtain(w, &r) : w->api->PJRT_Client_Compile(args);
   request_close(&r);
-  return is_settled ? a.error : w->api->PJRT_Client_Compile(args);
+  return error;
 }

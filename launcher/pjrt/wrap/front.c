@@ -3,15 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "launcher/pjrt/host/library.h"
+#include "cache/disk.h"
 #include "launcher/pjrt/plugin/objects.h"
 #include "launcher/pjrt/wrap/cached.h"
+#include "launcher/pjrt/wrap/identity.h"
 #include "launcher/pjrt/wrap/wrap.h"
 
 static struct {
   const PJRT_Api *table; /* NULL unless the flag is set */
   wrap_mark mark;
   plugin_library library;
+  digest stamp;       /* of its file, before it was loaded */
   kiln_error failure; /* why it did not load */
   wrapper wrapper;    /* its context is NULL if there can be no cache */
 } front = {.mark.base = {sizeof(wrap_mark), WRAP_EXTENSION}};
@@ -31,10 +33,11 @@ static void hear_warning(void *state, const kiln_event_info *warning) {
 /* The job runs on the other plugin's devices and threads, and keeps the CPUs that it has. */
 static kiln_status open_context(kiln_context **out, kiln_error *err) {
   kiln_context_options options = {sizeof options, (const char *[]){"--no-rank-binding"}, 1, NULL};
-  TRY(library_identify(&front.library, &front.wrapper.build, err));
   TRY(context_begin(&options, out, err));
   TRY(context_finish(*out, err));
-  return kiln_listen(*out, KILN_EVENT_BIT(KILN_EVENT_WARNING), hear_warning, NULL, err);
+  TRY(kiln_listen(*out, KILN_EVENT_BIT(KILN_EVENT_WARNING), hear_warning, NULL, err));
+  return identify_wrapped(&front.library, front.stamp, disk_store((*out)->disk),
+                          &front.wrapper.build, err);
 }
 
 static void open_cache(void) {
@@ -65,6 +68,7 @@ static PJRT_Error *refuse_client(PJRT_Client_Create_Args *args) {
 
 /* Of the plugin's own length, which may be more or less than kiln's. */
 static kiln_status copy_table(const char *file, PJRT_Api **out, kiln_error *err) {
+  front.stamp = file_stamp(file);
   TRY(library_open(file, &front.library, err));
   const PJRT_Api *api = front.library.api;
   if (api->struct_size <= offsetof(PJRT_Api, PJRT_Client_Compile) || !api->PJRT_Client_Compile)

@@ -1,11 +1,15 @@
 /* The wrapping mode, in front of a plugin that misbehaves on request. tests/ranks has XLA's. */
+#include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-#include "launcher/pjrt/host/library.h"
+#include "cache/disk.h"
 #include "launcher/pjrt/pjrt.h"
 #include "launcher/pjrt/placement.h"
 #include "launcher/pjrt/protobuf.h"
 #include "launcher/pjrt/wrap/cached.h"
+#include "launcher/pjrt/wrap/identity.h"
 #include "launcher/pjrt/wrap/options.h"
 #include "launcher/pjrt/wrap/request.h"
 #include "tests/launcher/fixture.h"
@@ -181,6 +185,64 @@ TEST(code_for_several_devices_moves_only_among_local_ones_and_never_on_tpus) {
   assert_false(digest_equal(request_on(&api, 0, 1).placed_key, forwards.placed_key));
 }
 
+static bool has_shared_autotuning;
+
+static PJRT_Error *note_autotuning(PJRT_Client_Compile_Args *args) {
+  option_facts facts;
+  assert_true(options_survey(args->compile_options, args->compile_options_size, &facts));
+  has_shared_autotuning = facts.shards_autotuning;
+  return fronted.api->PJRT_Client_Compile(args);
+}
+
+TEST(a_rank_that_misses_never_counts_on_the_others_to_compile_too) {
+  PJRT_Api api = *fronted.api;
+  api.PJRT_Client_Compile = note_autotuning;
+  bytes options = {0};
+  placement_write(0, &options);
+  options_unshard_autotuning(&options);
+  options.data[options.size - 1] = true;
+  const char *const settings[] = {"--require-cached", "--no-cache"};
+  for (size_t i = 0; i < COUNT_OF(settings); i++) {
+    USE_CONTEXT(settings[i]);
+    has_shared_autotuning = true;
+    PJRT_Client_Compile_Args *args =
+        ARGS(Client_Compile, .client = fronted.client, .compile_options = options.data,
+             .compile_options_size = options.size,
+             .program = PADDED(PJRT_Program, .code = ADD_PROGRAM, .code_size = strlen(ADD_PROGRAM),
+                               .format = "mlir", .format_size = 4));
+    assert_null(cached_compile(&(wrapper){&api, build, context}, args));
+    assert_false(has_shared_autotuning);
+    TELL_PLUGIN(&fronted, LoadedExecutable_Destroy, .executable = args->executable);
+  }
+  bytes_free(&options);
+}
+
+static digest rewrite(const char *path, const char *text) {
+  FILE *file = fopen(path, "w");
+  assert_true(file && fputs(text, file) >= 0 && fclose(file) == 0);
+  return file_stamp(path);
+}
+
+TEST(a_file_is_hashed_once_and_only_while_it_is_what_was_loaded) {
+  plugin_library library = {.handle = dlopen(NAMELESS_LIBRARY, RTLD_NOW)};
+  assert_non_null(library.handle);
+  strcpy(library.path, "plugin-XXXXXX");
+  close(mkstemp(library.path));
+  store *memory = disk_store(context->disk);
+  digest first, found, old = rewrite(library.path, "old");
+  assert_ok(identify_wrapped(&library, old, memory, &first, &err));
+
+  digest new = rewrite(library.path, "newer");
+  assert_ok(identify_wrapped(&library, old, memory, &found, &err));
+  assert_true(digest_equal(found, first));
+  assert_refused(identify_wrapped(&library, old, NULL, &found, &err), KILN_FAILED_PRECONDITION,
+                 "has changed");
+  assert_ok(identify_wrapped(&library, new, memory, &found, &err));
+  assert_false(digest_equal(found, first));
+  unlink(library.path);
+  dlclose(library.handle);
+}
+
 /* Options */
 
 typedef struct setting {
@@ -243,6 +305,8 @@ int main(void) {
       WITH_SPY(a_failed_compile_is_the_plugins_error_and_is_not_repeated),
       WITH_SPY(what_the_key_cannot_cover_is_never_kept),
       WITH_SPY(code_for_several_devices_moves_only_among_local_ones_and_never_on_tpus),
+      WITH_SPY(a_rank_that_misses_never_counts_on_the_others_to_compile_too),
+      WITH_CONTEXT(a_file_is_hashed_once_and_only_while_it_is_what_was_loaded),
       cmocka_unit_test(maps_have_no_order_but_lists_do),
       cmocka_unit_test(only_known_paths_are_left_out),
   };
