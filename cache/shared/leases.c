@@ -138,7 +138,8 @@ static service_answer watch_record(shared_tier *t, const lease *wanted, lease_vi
   bool is_own = found.holder == wanted->holder && found.progress != UNCONFIRMED;
   view->is_dead = is_own || found.progress == SUPERSEDED;
   view->is_alive = !view->is_dead;
-  if (found.progress == UNCONFIRMED) return answer;
+  /* A superseded record names the successor, who must not be taken for the one replaced. */
+  if (view->is_dead || found.progress == UNCONFIRMED) return answer;
   view->holder = found.holder;
   view->progress = found.progress;
   return answer;

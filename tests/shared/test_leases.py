@@ -40,7 +40,8 @@ def holder(launch):
             os.close(writing)
             rank.proceed = lambda: os.read(reading, 1 << 20)
             wait_for(lambda: "create lease: done" in rank.requests)
-            wait_for(lambda: rank.requests.count("get entry: absent") == 2)
+            won = rank.requests.index("create lease: done")
+            wait_for(lambda: "get entry: absent" in rank.requests[won:])
             return rank
 
         yield start_holder
@@ -102,6 +103,16 @@ def test_a_long_compile_keeps_its_lease_and_its_waiters_back_off(launch, holder,
         assert set(polls) == {"get lease: done"}
         assert len(polls) < 60 + 2 * (time.monotonic() - start)
         assert len(rank.events("wait")) == 1
+
+
+def test_a_latecomer_passes_a_replaced_holder_and_waits_for_its_successor(launch, holder, redis):
+    holder(redis).process.kill()
+    successor = holder(redis, "--shared-cache-lease-ms=200")
+    wait_for(lambda: "put lease: done" in successor.requests)
+    late = launch(redis)
+    wait_for(lambda: late.requests.count("get lease: done") > 3 or late.process.poll() is not None)
+    successor.proceed()
+    assert (successor.finish().cache, late.finish().cache) == ("compiled", "shared")
 
 
 def test_a_waiter_does_not_queue_behind_a_second_holder(launch, holder, redis):
