@@ -1,6 +1,7 @@
 #include "cli/timing.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/clock.h"
 
@@ -9,13 +10,26 @@ enum {
   MIN_SAMPLE_US = 10, /* shorter launches are timed in batches, so that the clock's cost vanishes */
 };
 
+/* A GPU's is a product that is large enough to start cuBLAS. */
+static const char *unrelated_program(const job *j) {
+  const kiln_device_info *device = kiln_device_at(j->context, j->placement.device);
+  if (device && !strcmp(device->type, "GPU"))
+    return "func.func @main(%x: tensor<67x67xf32>) -> tensor<67x67xf32> {\n"
+           "  %y = stablehlo.dot_general %x, %x, contracting_dims = [1] x [0]\n"
+           "    : (tensor<67x67xf32>, tensor<67x67xf32>) -> tensor<67x67xf32>\n"
+           "  %z = stablehlo.negate %y : tensor<67x67xf32>\n"
+           "  return %z : tensor<67x67xf32>\n"
+           "}\n";
+  return "func.func @main(%x: tensor<3xi16>) -> tensor<3xi16> {\n"
+         "  %y = stablehlo.not %x : tensor<3xi16>\n"
+         "  return %y : tensor<3xi16>\n"
+         "}\n";
+}
+
 kiln_status warm_up(const job *j, kiln_error *err) {
-  static const char text[] = "func.func @main(%x: tensor<3xi16>) -> tensor<3xi16> {\n"
-                             "  %y = stablehlo.not %x : tensor<3xi16>\n"
-                             "  return %y : tensor<3xi16>\n"
-                             "}\n";
+  const char *text = unrelated_program(j);
   kiln_program *program;
-  TRY(kiln_program_create(j->context, text, sizeof text - 1, NULL, &program, err));
+  TRY(kiln_program_create(j->context, text, strlen(text), NULL, &program, err));
   kiln_executable *executable;
   kiln_compile_options where = {.struct_size = sizeof where,
                                 .device = j->placement.device,

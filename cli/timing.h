@@ -10,7 +10,7 @@ typedef struct timings {
   buffer samples; /* doubles, sorted: microseconds per launch */
 } timings;
 
-/* Keeps LLVM's start-up and a plugin's, which a process pays once, out of the compile time. */
+/* Keeps what a process pays once out of the compile time: starting LLVM, cuBLAS or a plugin. */
 kiln_status warm_up(const job *j, kiln_error *err);
 
 /* For as long as --seconds says. */

@@ -142,6 +142,7 @@ def test_bench_times_complete_launches(report, driver, centre, tmp_path):
     timed = report("bench", centre, "--device=gpu:0", "--seconds=0.01", env=env)
     calls = counts(tmp_path / "counts")
     assert calls["cuEventSynchronize"] > calls["cuGraphLaunch"] >= timed["samples"] * timed["batch"]
+    assert calls["cublasCreate_v2"] == 1, "the warm-up, since this program has no product"
 
 
 @pytest.mark.parametrize("mode", ["launch", "auto_jit"])
