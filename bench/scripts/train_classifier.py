@@ -41,10 +41,9 @@ def step(
     def loss_of(model: Classifier) -> jax.Array:
         return jnp.mean(optax.softmax_cross_entropy_with_integer_labels(model(images), labels))
 
-    loss: jax.Array
     loss, gradients = nnx.value_and_grad(loss_of)(model)
     optimizer.update(model, gradients)
-    return loss
+    return jnp.asarray(loss)
 
 
 def main() -> None:
