@@ -150,7 +150,7 @@ TEST(memory_that_is_freed_or_on_another_device) {
   sim_address address = sim_allocate(1, 4);
   assert_int_equal(sim_device_of(address), 1);
   assert_null(sim_bytes(address + 1, 4));
-  sim_launch launch = {0, {1, 1, 1}, {1, 1, 1}, (void *[]){&address}};
+  sim_launch launch = {0, {1, 1, 1}, {1, 1, 1}, (void *[]){&address}, 0};
   assert_refused(sim_run(poke, &launch, &err), KILN_EXTERNAL, "on device 1");
   launch.device = 1;
   assert_ok(sim_run(poke, &launch, &err));

@@ -132,7 +132,7 @@ TEST(grids_and_blocks_have_three_axes) {
   assert_ok(sim_load(text, sizeof text - 1, 90, &module, &err));
   uint32_t counts[2 * 3 * 4 * 5] = {0};
   sim_address address = sim_attach(counts, sizeof counts);
-  sim_launch launch = {1, {2, 3, 2}, {3, 5, 4}, (void *[]){&address}};
+  sim_launch launch = {1, {2, 3, 2}, {3, 5, 4}, (void *[]){&address}, 0};
   assert_ok(sim_run(sim_find(module, "count"), &launch, &err));
   for (size_t i = 0; i < COUNT_OF(counts); i++) assert_int_equal(counts[i], 2 * 3);
   assert_true(sim_free(address));
