@@ -39,7 +39,10 @@ if(KILN_STATIC_LLVM)
   need(STDCXX_LIBRARY libstdc++ g++)
   list(APPEND LLVM_LIBRARIES ${Z_LIBRARY} ${STDCXX_LIBRARY})
 else()
-  llvm_config(LLVM_LIBRARIES --link-shared --libfiles)
+  llvm_config(link --link-shared --libfiles)
+  # Debian names a link in the development package's folder. An rpath to that would make
+  # dpkg-shlibdeps blame either package, by chance.
+  file(REAL_PATH ${link} LLVM_LIBRARIES)
 endif()
 target_include_directories(LLVM::C INTERFACE ${LLVM_INCLUDE_DIR})
 target_link_libraries(LLVM::C INTERFACE ${LLVM_LIBRARIES})
