@@ -95,9 +95,12 @@ static store *get_stuck(void) {
   return s;
 }
 
+/* A tier that is left open at the exit on purpose. Held here, it is not taken for a leak. */
+static store *volatile left_open;
+
 static int exit_while_stuck(int closes) {
-  store *s = get_stuck();
-  if (closes) shared_close(s);
+  left_open = get_stuck();
+  if (closes) shared_close(left_open);
   exit(0);
 }
 
@@ -108,9 +111,8 @@ TEST(neither_a_close_nor_the_exit_waits_for_a_stuck_thread) {
 }
 
 static int put_and_exit(int count) {
-  static store *s;
-  s = open_tier(patient(), NULL);
-  for (int i = 0; i < count; i++) put_number(s, i);
+  left_open = open_tier(patient(), NULL);
+  for (int i = 0; i < count; i++) put_number(left_open, i);
   exit(0);
 }
 
