@@ -11,7 +11,6 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import jax
@@ -62,9 +61,18 @@ def allow_persistent_cache() -> None:
 
     is_used = compilation_cache.is_cache_used
 
+    @dataclasses.dataclass
+    class NamedCpu:
+        """The back end itself, in all but its platform."""
+
+        backend: Any
+        platform = "cpu"
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(self.backend, name)
+
     def is_cache_used(backend: Any) -> bool:
-        is_ours = backend.platform == PLATFORM
-        return is_used(SimpleNamespace(platform="cpu") if is_ours else backend)
+        return is_used(NamedCpu(backend) if backend.platform == PLATFORM else backend)
 
     compilation_cache.is_cache_used = is_cache_used
 
