@@ -74,7 +74,7 @@ typedef struct flags {
   int32_t compile_policy;
   int32_t background_compiles;
 
-  bool explain_misses;
+  bool explain_misses, perf_map;
   char trace[FLAG_TEXT_BYTES]; /* "" for none */
 
   int32_t mode; /* a kiln_mode, for the command */

@@ -93,6 +93,12 @@ typedef struct plan_dot {
   plan_matrix a, b, c;
 } plan_dot;
 
+/* What a step has to do at the least, for profiles. */
+typedef struct plan_effort {
+  float operations; /* on floats; a function such as exp counts as one */
+  float bytes;      /* read from its slots, and written to them */
+} plan_effort;
+
 typedef struct plan_step {
   uint32_t kind;
   uint32_t nested; /* how many of the following steps lie inside this one, at any depth */
@@ -101,6 +107,7 @@ typedef struct plan_step {
   uint32_t workers; /* the most threads that the work repays; 1 keeps it on the caller's */
   int64_t items;
   uint64_t size, kept;
+  plan_effort effort;
 } plan_step;
 
 typedef struct plan {

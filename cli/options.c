@@ -53,6 +53,7 @@ static const option table[] = {
     {FIELD(repeat), INTEGER, RUN, 0, "N",
      "Run N times, asking the cache each time, and report on each run"},
     {FIELD(seconds), AMOUNT, BENCH | ROLLOUT, 0, "S", "How long to time launches for (default: 1)"},
+    {FIELD(profile), SWITCH, BENCH, 0, NULL, "Also time each kernel, with its GFLOP/s and GB/s"},
     {FIELD(emit), TEXT, COMPILE, 0, "STAGE",
      "Print a stage: ir, clusters, dot, plan, llvm, asm or ptx"},
     {FIELD(compare), TEXT, ROLLOUT, 0, "PROGRAM",

@@ -26,7 +26,7 @@ typedef struct options {
   words operands, inputs, shapes, constants, donations, buckets;
   words flags; /* the library's, each as "--name=value" or "--name" */
   const char *output, *device, *entry, *emit, *layout, *compare; /* NULL unless given */
-  bool random, convert, interpret, json, help;
+  bool random, convert, interpret, profile, json, help;
   uint64_t seed, repeat;
   double seconds, max_idle_days, tolerance;
 } options;

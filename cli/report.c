@@ -37,10 +37,11 @@ json_t *report_route(const kiln_context *context, const kiln_executable_info *in
 
 json_t *report_executable(const kiln_context *context, const kiln_executable_info *info) {
   // clang-format off
-  json_t *figures = json_pack("{sI sI sI sf sf}",
+  json_t *figures = json_pack("{sI sI sI sI sf sf}",
                               "clusters", (json_int_t)info->clusters,
                               "kernels", (json_int_t)info->kernels,
                               "temporary_bytes", (json_int_t)info->temporary_bytes,
+                              "scratch_bytes", (json_int_t)info->scratch_bytes,
                               "compile_ms", info->compile_ms,
                               "load_ms", info->load_ms);
   // clang-format on

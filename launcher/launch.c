@@ -30,6 +30,17 @@ kiln_status kiln_launch(const kiln_executable *executable, const kiln_call *call
   return stage_launch(executable, &known, err);
 }
 
+kiln_status kiln_profile(const kiln_executable *executable, const kiln_call *call,
+                         kiln_profiler *profiler, void *state, kiln_error *err) {
+  REQUIRE(executable);
+  REQUIRE(profiler);
+  invocation known;
+  TRY(invocation_read(executable->program, call, &known, err));
+  known.profiler = profiler;
+  known.profiler_state = state;
+  return stage_launch(executable, &known, err);
+}
+
 kiln_status kiln_run(const kiln_program *program, const kiln_compile_options *options,
                      const kiln_call *call, kiln_error *err) {
   kiln_compile_options known_options;

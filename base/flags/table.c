@@ -71,6 +71,8 @@ static const flag definitions[] = {
      FIELD(no_rank_binding, FLAG_SWITCH)},
     {{"ops-to-cluster", "OPS", "Under auto_jit, let only these ops into clusters (default: all)"},
      FIELD(clustering.ops, FLAG_LIST)},
+    {{"perf-map", NULL, "Name generated code for perf, in /tmp/perf-PID.map"},
+     FIELD(perf_map, FLAG_SWITCH)},
     {{"pjrt-allow", MEMBERS, "Put these devices on the pjrt path in every mode"},
      FIELD(rollout.allow, FLAG_LIST)},
     {{"pjrt-allow-auto-jit", MEMBERS, "Put these on it in auto_jit"},

@@ -3,6 +3,7 @@
 
 #include "cli/clock.h"
 #include "cli/commands/commands.h"
+#include "cli/profile.h"
 #include "cli/report.h"
 #include "cli/timing.h"
 
@@ -47,5 +48,5 @@ kiln_status command_bench(job *j, kiln_error *err) {
   kiln_status status = time_launches(j, &t, err);
   if (status == KILN_OK) report(j, compile_ms, &t);
   free(t.samples.data);
-  return status;
+  return status == KILN_OK && j->options->profile ? profile_launches(j, err) : status;
 }

@@ -67,6 +67,7 @@ typedef struct kiln_executable_info {
   size_t temporary_bytes; /* planned for each launch in flight */
   double compile_ms;      /* 0 on a hit */
   double load_ms;         /* 0 if it was already loaded */
+  size_t scratch_bytes;   /* the part of `temporary_bytes` that the threads have for themselves */
 } kiln_executable_info;
 
 /* Valid as long as the executable. */
@@ -109,6 +110,22 @@ typedef struct kiln_call {
  * launch follows the rollout, as kiln_run does. */
 KILN_API kiln_status kiln_launch(const kiln_executable *executable, const kiln_call *call,
                                  kiln_error *err);
+
+/* One step of a launch, which has just ended. */
+typedef struct kiln_step_info {
+  const char *name; /* a kernel's symbol, as in a perf map, or "copy", "sort" or "extern" */
+  int64_t kernel;   /* its number in what kiln_emit prints of its cluster's "plan", or -1 */
+  int64_t duration_ns;
+  double operations; /* on floats; a function such as exp counts as one */
+  double bytes;      /* that it must read and write at the least */
+} kiln_step_info;
+
+/* `step` is valid for the call. Replicas call it from threads of their own. */
+typedef void kiln_profiler(void *state, const kiln_step_info *step);
+
+/* kiln_launch, which also tells `profiler` of each step that it runs directly on a CPU. */
+KILN_API kiln_status kiln_profile(const kiln_executable *executable, const kiln_call *call,
+                                  kiln_profiler *profiler, void *state, kiln_error *err);
 
 /* kiln_compile, kiln_launch and kiln_executable_release in one cheaper call, whose hits do not make
  * threads contend. Under a lazy or async --compile-policy, a miss may be interpreted instead. */

@@ -116,21 +116,36 @@ static bool is_for_this_processor(const kernel_object *object) {
          header.e_machine == processor;
 }
 
+/* Where a section's header lies, or 0 past the last. The linker will say if the table is damaged.
+ */
+static size_t find_section(const char *object, size_t size, size_t number, Elf64_Shdr *out) {
+  Elf64_Ehdr header;
+  memcpy(&header, object, sizeof header);
+  if (number >= header.e_shnum || header.e_shoff > size ||
+      header.e_shnum > (size - header.e_shoff) / sizeof *out)
+    return 0;
+  size_t place = header.e_shoff + number * sizeof *out;
+  memcpy(out, object + place, sizeof *out);
+  return place;
+}
+
+size_t kernel_code_size(const kernel_object *object) {
+  size_t size = 0;
+  Elf64_Shdr section;
+  for (size_t i = 0; find_section(object->data, object->size, i, &section); i++)
+    if (section.sh_flags & SHF_EXECINSTR) size += section.sh_size;
+  return size;
+}
+
 /* Code and constants on separate pages would cost two of the process's 65,530 mappings a kernel,
  * and JAX keeps more kernels alive than that allows. Marked as code, the constants share its pages,
  * and the system merges one kernel's mapping with the next. */
 static void put_constants_with_code(char *object, size_t size) {
-  Elf64_Ehdr header;
-  memcpy(&header, object, sizeof header);
-  if (header.e_shoff > size || header.e_shnum > (size - header.e_shoff) / sizeof(Elf64_Shdr))
-    return; /* the linker will say what is wrong */
-  for (size_t i = 0; i < header.e_shnum; i++) {
-    Elf64_Shdr section;
-    char *place = object + header.e_shoff + i * sizeof section;
-    memcpy(&section, place, sizeof section);
+  Elf64_Shdr section;
+  for (size_t i = 0, place; (place = find_section(object, size, i, &section)); i++) {
     if ((section.sh_flags & (SHF_ALLOC | SHF_WRITE)) == SHF_ALLOC)
       section.sh_flags |= SHF_EXECINSTR;
-    memcpy(place, &section, sizeof section);
+    memcpy(object + place, &section, sizeof section);
   }
 }
 

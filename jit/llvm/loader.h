@@ -15,6 +15,9 @@ typedef struct kernel_object {
   size_t size;
 } kernel_object;
 
+/* The bytes of its function, if it has been loaded. */
+size_t kernel_code_size(const kernel_object *object);
+
 /* Cheap: ORC itself starts at the first load. */
 kiln_status loader_create(loader **out, kiln_error *err);
 void loader_free(loader *l);

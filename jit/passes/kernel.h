@@ -87,6 +87,10 @@ typedef struct library_dot {
   int64_t origins[3];
 } library_dot;
 
+/* effort.c */
+
+plan_effort kernel_effort(arena *a, const kernel *k);
+
 /* print.c */
 
 /* Everything that the kernel's code depends on, but for the setting. Its hash stands for it. */

@@ -86,7 +86,8 @@ static void plan_kernel(planner *p, const kernel *k) {
   add_step(p, (plan_step){.kind = STEP_KERNEL,
                           .callee = kernel_number(p, k),
                           .workers = (uint32_t)k->workers,
-                          .items = k->items});
+                          .items = k->items,
+                          .effort = kernel_effort(p->arena, k)});
   for (size_t i = 0; i < k->buffers.count; i++)
     if (is_passed_in(&k->buffers.items[i]))
       add_slot(p, k->buffers.items[i].buffer, k->buffers.items[i].origin);
@@ -106,13 +107,16 @@ static plan_step argsort_step(planner *p, const task *t) {
                      .workers = workers_for(t->input->elements, max64(KEYS_PER_SORTER, t->length)),
                      .items = rows,
                      .size = (uint64_t)t->length,
-                     .kept = (uint64_t)(t->result->elements / rows)};
+                     .kept = (uint64_t)(t->result->elements / rows),
+                     .effort.bytes = (float)(buffer_bytes(t->input) + buffer_bytes(t->result))};
 }
 
 static plan_step copy_step(const task *t) {
   size_t size = buffer_bytes(t->input);
-  return (plan_step){
-      .kind = STEP_COPY, .workers = workers_for((int64_t)size, BYTES_PER_COPIER), .size = size};
+  return (plan_step){.kind = STEP_COPY,
+                     .workers = workers_for((int64_t)size, BYTES_PER_COPIER),
+                     .size = size,
+                     .effort.bytes = 2 * (float)size};
 }
 
 static void close_step(planner *p, size_t step) {

@@ -8,7 +8,7 @@
 #include "launcher/core/signature.h"
 
 #define MAGIC "kilnart"
-enum { VERSION = 2 }; /* of this format, the plan's structs and the kernels' calling convention */
+enum { VERSION = 3 }; /* of this format, the plan's structs and the kernels' calling convention */
 
 enum { STEPS, SLOTS, KERNELS, FATES, CONSTANTS, FIRST_OBJECT };
 

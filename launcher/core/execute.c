@@ -1,6 +1,7 @@
 /* One launch on a CPU, whose temporaries and scratch lie in the frame. */
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/float_mode.h"
 #include "launcher/core/steps.h"
 
@@ -11,6 +12,27 @@ typedef struct cpu_execution {
 
 static bool is_work(const plan_step *step) {
   return step->kind == STEP_KERNEL || step->kind == STEP_ROUTINE || step->kind == STEP_COPY;
+}
+
+static int64_t start_step(const execution *x) {
+  return x->call->profiler ? clock_ns() : 0;
+}
+
+static void report_step(const execution *x, const plan_step *step, int64_t start_ns) {
+  kiln_step_info info = {step->kind == STEP_COPY      ? "copy"
+                         : step->kind == STEP_ROUTINE ? "sort"
+                                                      : "extern",
+                         -1, clock_ns() - start_ns, step->effort.operations, step->effort.bytes};
+  kernel_symbol symbol;
+  if (step->kind == STEP_KERNEL) {
+    symbol = kernel_symbol_of(x->executable->plan.kernels[step->callee]);
+    info.name = symbol.text;
+    info.kernel = step->callee;
+  }
+  /* The application's code gets the usual arithmetic. */
+  float_mode ours = float_mode_reset();
+  x->call->profiler(x->call->profiler_state, &info);
+  float_mode_restore(ours);
 }
 
 /* What a cancelled kernel wrote means nothing, so no later step may see it. */
@@ -24,7 +46,9 @@ static kiln_status work(const execution *x, const plan_step **next, const plan_s
                        .scratch = ((const cpu_execution *)x)->scratch,
                        .scratch_stride = e->frame.scratch_stride,
                        .cancelled = &x->call->cancellation->is_cancelled};
+    int64_t start_ns = start_step(x);
     e->device->driver->run(e->device, &job);
+    if (x->call->profiler) report_step(x, step, start_ns);
     TRY(invocation_check_cancelled(x->call, x->err));
   }
   *next = step;
@@ -38,7 +62,10 @@ static kiln_status read_buffer(const execution *x, const void *buffer, void *out
 }
 
 static kiln_status call_extern(const execution *x, const ir_op *op, void *const *buffers) {
-  return extern_call(op, buffers, x->call, x->err);
+  int64_t start_ns = start_step(x);
+  TRY(extern_call(op, buffers, x->call, x->err));
+  if (x->call->profiler) report_step(x, &(plan_step){.kind = STEP_EXTERN}, start_ns);
+  return KILN_OK;
 }
 
 static kiln_status launch_in(char *frame, execution common, binding *b) {

@@ -62,13 +62,12 @@ kiln_status invocation_read(const kiln_program *program, const kiln_call *call, 
     return refuse_counts(program, &known, err);
   if (known.num_inputs) REQUIRE(call->inputs);
   if (known.num_outputs) REQUIRE(call->outputs);
-  *out = (invocation){known.inputs,
-                      known.num_inputs,
-                      known.outputs,
-                      known.num_outputs,
-                      known.cancellation ? known.cancellation : &never,
-                      program->context->servers,
-                      NULL};
+  *out = (invocation){.inputs = known.inputs,
+                      .num_inputs = known.num_inputs,
+                      .outputs = known.outputs,
+                      .num_outputs = known.num_outputs,
+                      .cancellation = known.cancellation ? known.cancellation : &never,
+                      .servers = program->context->servers};
   return KILN_OK;
 }
 

@@ -33,6 +33,8 @@ struct invocation {
   const kiln_cancellation *cancellation; /* never NULL */
   const extern_server *servers;
   const kiln_program *program; /* for servers alone: the one whose extern it is */
+  kiln_profiler *profiler;     /* may be NULL */
+  void *profiler_state;
 };
 
 /* From the caller's struct, whose counts it checks against the program's. */

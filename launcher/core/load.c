@@ -10,6 +10,7 @@
 #include "base/types.h"
 #include "launcher/core/binding.h"
 #include "launcher/core/compile.h"
+#include "launcher/core/perf_map.h"
 
 static size_t aligned(size_t size) {
   return (size_t)round_up((int64_t)size, PLAN_ALIGNMENT);
@@ -75,7 +76,8 @@ kiln_status executable_open(const signature *s, const artifact *source, struct e
                            .frame = lay_out_frame(program, p, d->info.threads)};
   e->base = (struct executable){.path = signature_entry(s)->direct,
                                 .kernels = p->num_kernels,
-                                .temporary_bytes = e->frame.size - e->frame.temporaries};
+                                .temporary_bytes = e->frame.size - e->frame.temporaries,
+                                .scratch_bytes = e->frame.size - e->frame.scratch};
   if (d->gpu) e->frame.size = e->frame.temporaries;
   *out = &e->base;
   return KILN_OK;
@@ -107,17 +109,30 @@ static kiln_status link_kernels(direct_executable *e, loader *l, const artifact 
   return FAIL(err, status, "%s", failure.message);
 }
 
+static void name_kernels(const direct_executable *e, const artifact *source, events *hub) {
+  kiln_error failure;
+  for (size_t i = 0; i < e->plan.num_kernels; i++) {
+    kernel_object object = artifact_object(source, i);
+    if (perf_map_add(object.kernel, e->kernels[i], kernel_code_size(&object), &failure) == KILN_OK)
+      continue;
+    REPORT(hub, KILN_EVENT_WARNING, .message = failure.message);
+    return;
+  }
+}
+
 static kiln_status load_artifact(const signature *s, const artifact *source,
                                  struct executable **out, kiln_error *err) {
   struct executable *e;
   TRY(executable_open(s, source, &e, err));
-  kiln_status status =
-      link_kernels((direct_executable *)e, s->program->context->loader, source, err);
-  if (status == KILN_OK)
-    *out = e;
-  else
+  const kiln_context *context = s->program->context;
+  kiln_status status = link_kernels((direct_executable *)e, context->loader, source, err);
+  if (status != KILN_OK) {
     free(e);
-  return status;
+    return status;
+  }
+  if (context->flags.perf_map) name_kernels((direct_executable *)e, source, context->events);
+  *out = e;
+  return KILN_OK;
 }
 
 static void unload(struct executable *e) {

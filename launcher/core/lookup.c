@@ -208,6 +208,7 @@ kiln_executable_info lookup_describe(const lookup *l, const struct executable *e
                                 .clusters = 1,
                                 .kernels = e->kernels,
                                 .temporary_bytes = e->temporary_bytes,
+                                .scratch_bytes = e->scratch_bytes,
                                 .compile_ms = l->compile_ms,
                                 .load_ms = l->load_ms};
 }

@@ -13,8 +13,8 @@ typedef struct launch_path launch_path;
  * of its signature, so it knows nothing of any one of them, and it does not hold the context. */
 struct executable {
   const launch_path *path;
-  footprint footprint;             /* apart from the artifact's */
-  size_t kernels, temporary_bytes; /* 0 if they are not known */
+  footprint footprint;                            /* apart from the artifact's */
+  size_t kernels, temporary_bytes, scratch_bytes; /* 0 if they are not known */
 };
 
 /* `source` outlives the executable. */

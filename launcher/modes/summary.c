@@ -19,6 +19,7 @@ void summary_add(kiln_executable_info *sum, const kiln_executable_info *part) {
   sum->clusters += part->clusters;
   sum->kernels += part->kernels;
   sum->temporary_bytes += part->temporary_bytes;
+  sum->scratch_bytes += part->scratch_bytes;
   sum->compile_ms += part->compile_ms;
   sum->load_ms += part->load_ms;
 }

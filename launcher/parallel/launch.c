@@ -239,6 +239,7 @@ static void describe_parts(parallel_executable *e) {
   info->device = e->base.options.device;
   for (int i = 1; i < e->count; i++) {
     info->temporary_bytes += e->parts[i]->info.temporary_bytes;
+    info->scratch_bytes += e->parts[i]->info.scratch_bytes;
     info->compile_ms += e->parts[i]->info.compile_ms;
     info->load_ms += e->parts[i]->info.load_ms;
   }
