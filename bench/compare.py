@@ -22,6 +22,7 @@ import numpy as np
 from fields import FIELDS
 from workloads import WORKLOADS
 
+BUILT_KILN = Path(__file__).parent.parent / "build" / "kiln"
 EVERY_WORKLOAD = WORKLOADS | FIELDS
 TOLERANCE = 2e-4  # on norm(got - expected) / norm(expected), output by output
 RUN_CAP = 4  # no run ratio counts for more in the mean, so that a few outliers cannot carry it
@@ -35,6 +36,16 @@ class Timing(NamedTuple):
 
 class KilnError(Exception):
     """kiln failed, or its results differ from XLA's."""
+
+
+def median_us(call: Callable[[], object], seconds: float) -> float:
+    samples: list[float] = []
+    end = time.perf_counter() + seconds
+    while len(samples) < MIN_SAMPLES or time.perf_counter() < end:
+        start = time.perf_counter()
+        call()
+        samples.append(time.perf_counter() - start)
+    return 1e6 * statistics.median(samples)
 
 
 def run_xla(
@@ -59,13 +70,7 @@ def time_xla(
     compile_ms = 1e3 * (time.perf_counter() - start)
     np.savez(folder / "expected.npz", *jax.tree.leaves(compiled(*arguments)))
 
-    samples: list[float] = []
-    end = time.perf_counter() + seconds
-    while len(samples) < MIN_SAMPLES or time.perf_counter() < end:
-        start = time.perf_counter()
-        jax.block_until_ready(compiled(*arguments))
-        samples.append(time.perf_counter() - start)
-    return Timing(compile_ms, 1e6 * statistics.median(samples))
+    return Timing(compile_ms, median_us(lambda: jax.block_until_ready(compiled(*arguments)), seconds))
 
 
 def disagreement(got_file: Path, expected_file: Path) -> str | None:
@@ -144,8 +149,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("names", nargs="*", metavar="NAME", help="the workloads to run (default: the main ones)")
     add("--fields", action="store_true", help="run those of fields.py")
-    built = Path(__file__).parent.parent / "build" / "kiln"
-    add("--kiln", type=Path, default=built, help="the command (default: build/kiln)")
+    add("--kiln", type=Path, default=BUILT_KILN, help="the command (default: build/kiln)")
     add("--export", type=Path, metavar="DIR", help="keep programs and arrays in DIR/NAME")
     add("--seconds", type=float, default=0.5, help="how long to time each side's launches for")
     add("--seed", type=int, default=0, help="the seed of the inputs")
