@@ -63,21 +63,39 @@ static void deepen(emitter *em, value *v, int depth) {
   build_at(em, v->level);
 }
 
-/* Addresses that differ by a constant share this. */
-static value base_pointer(emitter *em, buffer *b, expr uniform, int64_t stride) {
-  expr key = uniform;
-  if (stride) {
-    int variable = em->lanes.variable;
-    key = index_add(em->exprs, key, stride, stage_variable(em->exprs, em->stage, variable));
+/* The terms of a sum, with no constant, that lie in the deepest level that any does. */
+static expr innermost_terms(emitter *em, expr sum) {
+  if (sum->kind != EXPR_SUM) return sum;
+  expr terms = NULL;
+  for (int i = 0, deepest = -1; i < sum->num_args; i++) {
+    int depth = evaluate(em, sum->args[i]).level;
+    if (depth > deepest) terms = index_constant(em->exprs, 0);
+    if (depth >= deepest) terms = index_add(em->exprs, terms, sum->scales[i], sum->args[i]);
+    deepest = (int)max64(deepest, depth);
   }
+  return terms;
+}
+
+/* Addresses that differ by a constant share this. It moves on level by level, so that each loop
+ * adds only its own terms to a pointer from outside it. */
+static value base_pointer(emitter *em, buffer *b, expr uniform, int64_t stride) {
+  expr_pool *p = em->exprs;
+  if (!stride && uniform->kind == EXPR_CONSTANT)
+    return (value){buffer_pointer(em, b), em->stage_level};
+  int lane = em->lanes.variable;
+  expr key = stride ? index_add(p, uniform, stride, stage_variable(p, em->stage, lane)) : uniform;
   key = expr_intern(
-      em->exprs, &(struct expr_node){.kind = EXPR_LOAD, .buffer = b, .num_args = 1, .args = &key});
+      p, &(struct expr_node){.kind = EXPR_LOAD, .buffer = b, .num_args = 1, .args = &key});
   value pointer;
   if (recall(em, &em->pointers, key, &pointer)) return pointer;
-  pointer = stride ? base_pointer(em, b, uniform, 0) : (value){buffer_pointer(em, b), 0};
-  value index = stride ? em->variables[em->lanes.variable] : evaluate(em, uniform);
+  expr inner = innermost_terms(em, uniform);
+  value index = evaluate(em, inner);
+  bool lanes_go_last = stride && em->variables[lane].level >= index.level;
+  if (lanes_go_last) index = em->variables[lane];
+  pointer = lanes_go_last ? base_pointer(em, b, uniform, 0)
+                          : base_pointer(em, b, index_add(p, uniform, -1, inner), stride);
   deepen(em, &pointer, index.level);
-  if (stride && stride != 1)
+  if (lanes_go_last && stride != 1)
     index.llvm = LLVMBuildMul(em->builder, index.llvm, index_value(em, stride), "");
   pointer.llvm = element_pointer(em, b->dtype, pointer.llvm, index.llvm);
   remember(em, &em->pointers, key, pointer);

@@ -1,24 +1,24 @@
 /* c[m, n] = sum over k of a[m, k] * b[k, n], where a and b are any expressions: a convolution's
  * windows are just a's index.
  *
- * An item packs all of k for its columns of b into panels two registers wide, which stay in the
- * second-level cache. It then goes down its rows a slab at a time. For each few rows of the slab
- * and each panel, a block of c is summed in registers; then the epilogue runs over the slab. Each
- * of these is an ordinary stage with a fixed schedule. k is never cut, so a result does not depend
- * on the tiling. */
+ * An item goes through k a layer at a time. It packs the layer's part of b into panels a few
+ * registers wide, which stay in the second-level cache, and then goes down its rows a slab at a
+ * time. For each few rows of the slab and each panel, a block of c is summed in registers. After
+ * the last layer the epilogue runs over the slab. Each of these is an ordinary stage with a fixed
+ * schedule. A layer carries on with the sums of the one before, so a result does not depend on the
+ * blocking. */
 #include "jit/codegen/cpu/matmul.h"
 
 #include "base/numbers.h"
+#include "jit/codegen/cpu/blocking.h"
 #include "jit/codegen/cpu/nest.h"
 #include "jit/codegen/grouping.h"
 
 enum {
   MIN_ROWS = 4,
   MIN_COLUMNS = 6,
-  PACKED_BYTES = 256 << 10,
-  MAX_COLUMNS = 256,
-  BLOCKS_PER_SLAB = 8,
-  WANTED_ITEMS = 8,
+  LONG_ROW = 512,
+  LARGE_MATRIX = 1 << 18,
 };
 
 static bool is_row_variable(const stage *s, int variable) {
@@ -32,19 +32,16 @@ static int64_t count_rows(const stage *s) {
   return rows;
 }
 
-static bool is_contiguous(expr e, int variable) {
-  int64_t stride;
-  return e->kind == EXPR_LOAD && index_stride(e->args[0], variable, &stride) && stride == 1;
-}
-
 bool is_matmul(expr_pool *p, stage *s) {
   if (!stage_is_contraction(s) || kiln_dtype_size(s->outputs[0].buffer->dtype) < 4) return false;
   s = stage_collapse(p, s, 0);
   int n = s->parallel - 1;
-  if (n < 1 || s->rank == s->parallel || depends_on(factors_of(s).a, n)) return false;
+  if (n < 0 || s->rank == s->parallel || depends_on(factors_of(s).a, n)) return false;
+  if (is_row_variable(s, n) || s->extents[n] < MIN_COLUMNS) return false;
   /* Packing that has to transpose takes more rows to pay off. */
-  int64_t rows = is_contiguous(factors_of(s).b, n) ? MIN_ROWS : 4 * MIN_ROWS;
-  return !is_row_variable(s, n) && count_rows(s) >= rows && s->extents[n] >= MIN_COLUMNS;
+  if (!is_contiguous(factors_of(s).b, n)) return count_rows(s) >= 2 * MIN_ROWS;
+  return count_rows(s) >= MIN_ROWS ||
+         (s->extents[n] >= LONG_ROW && stage_points(s, n, s->rank) >= LARGE_MATRIX);
 }
 
 /* Reorders the variables of the product, or of its epilogue, to (batch..., m, n, k...). */
@@ -73,51 +70,8 @@ static stage *with_rows_as_one_variable(expr_pool *p, const stage *product, cons
   return stage_rewrite(&r, &shaped);
 }
 
-/* The block of c that is summed in registers. */
-typedef struct register_block {
-  int rows, columns;
-} register_block;
-
-static register_block register_block_for(const target *t, const stage *s) {
-  int lanes = t->vector_bytes / (int)kiln_dtype_size(s->outputs[0].buffer->dtype);
-  int rows = t->vector_registers > 16 ? 8 : t->has_fma ? 6 : 4;
-  return (register_block){rows, s->extents[s->parallel - 1] > lanes ? 2 * lanes : lanes};
-}
-
 static const stage *product_of(const kernel *k) {
   return k->tasks.items[0]->stage;
-}
-
-static int64_t slab_rows(const target *t, const kernel *k) {
-  return (int64_t)register_block_for(t, product_of(k)).rows * BLOCKS_PER_SLAB;
-}
-
-/* The bytes of one row of a, or of one column of b. */
-static int64_t line_bytes(const stage *s) {
-  return stage_points(s, s->parallel, s->rank) *
-         (int64_t)kiln_dtype_size(s->outputs[0].buffer->dtype);
-}
-
-/* The size of near-equal parts, each a multiple of `unit`. */
-static int64_t part_size(int64_t extent, int64_t parts, int64_t unit) {
-  return round_up(ceil_div(extent, parts), unit);
-}
-
-static void choose_tile(const target *t, kernel *k) {
-  const stage *s = product_of(k);
-  int64_t batch = stage_points(s, 0, k->depth), m = s->extents[k->depth],
-          n = s->extents[k->depth + 1];
-  int64_t panel = register_block_for(t, s).columns, slab = slab_rows(t, k);
-  int64_t widest = max64(panel, min64(MAX_COLUMNS, PACKED_BYTES / line_bytes(s)) / panel * panel);
-  /* Each cut across the rows packs b again, so those parts stay tall. */
-  int64_t wanted = ceil_div(WANTED_ITEMS, batch);
-  int64_t column_parts = ceil_div(n, widest);
-  int64_t row_parts = max64(1, min64(ceil_div(wanted, column_parts), m / (4 * slab)));
-  column_parts = max64(column_parts, min64(ceil_div(wanted, row_parts), n / (2 * panel)));
-  if (batch * column_parts * row_parts == 1) row_parts = min64(2, ceil_div(m, slab));
-  k->columns = part_size(n, ceil_pow2(column_parts), panel);
-  k->rows = part_size(m, row_parts, slab);
-  k->items = batch * ceil_div(m, k->rows) * ceil_div(n, k->columns);
 }
 
 void shape_matmul(expr_pool *p, const target *t, kernel *k) {
@@ -133,25 +87,29 @@ void shape_matmul(expr_pool *p, const target *t, kernel *k) {
   if (epilogue) *epilogue = with_rows_as_one_variable(p, *product, *epilogue);
   *product = with_rows_as_one_variable(p, *product, *product);
   k->depth = (*product)->parallel - 2;
-  choose_tile(t, k);
+  blocking b = choose_blocking(t, *product);
+  const int64_t *extents = (*product)->extents + k->depth;
+  k->rows = b.rows;
+  k->columns = b.columns;
+  k->items = stage_points(*product, 0, k->depth) * ceil_div(extents[0], b.rows) *
+             ceil_div(extents[1], b.columns);
 }
 
-/* Rows that are not read in place would cost a cache line, or their arithmetic, for each panel. */
-static bool packs_rows(const stage *s) {
-  expr a = factors_of(s).a;
-  if (a->kind != EXPR_LOAD || load_guard(a)) return true;
-  for (int v = s->parallel; v < s->rank; v++)
-    if (is_contiguous(a, v)) return false;
-  return true;
+static int64_t packed_bytes(const stage *s, const blocking *b, int64_t lines) {
+  return round_up(lines * b->depth * (int64_t)kiln_dtype_size(s->outputs[0].buffer->dtype),
+                  PLAN_ALIGNMENT);
 }
 
 size_t matmul_packing_bytes(const target *t, const kernel *k) {
   const stage *s = product_of(k);
-  return (size_t)(line_bytes(s) * (k->columns + (packs_rows(s) ? slab_rows(t, k) : 0)));
+  blocking b = choose_blocking(t, s);
+  return (size_t)(packed_bytes(s, &b, b.packs_b * b.columns) +
+                  packed_bytes(s, &b, b.packs_a * b.slab));
 }
 
 int64_t matmul_private_elements(const target *t, const kernel *k) {
-  return slab_rows(t, k) * k->columns;
+  blocking b = choose_blocking(t, product_of(k));
+  return (has_layers(product_of(k), &b) ? b.rows : b.slab) * b.columns;
 }
 
 /* Emitting one item. */
@@ -159,9 +117,10 @@ typedef struct tiling {
   emitter *em;
   const kernel *kernel;
   const stage *product;
-  int m, n;
+  blocking blocking;
+  int m, n, k; /* the last is the first of the summed variables */
   tile tile;
-  expr k; /* all the summed variables as one index */
+  expr term; /* all the summed variables as one index */
 } tiling;
 
 /* Storage that holds part of something. `origin` is the index of the first element that it has. */
@@ -178,48 +137,70 @@ static LLVMValueRef scaled_start(const tiling *t, int variable, int64_t scale) {
                       index_value(t->em, scale), "");
 }
 
-/* Stores the factor `source` as `packed`, `lanes` values of `across` at a time. The factor does not
- * depend on the variable `other`. */
-static void pack(const tiling *t, expr source, expr packed, int across, int other, int lanes) {
-  stage copy = *t->product;
-  copy.parallel = copy.rank;
-  copy.num_folds = 0;
-  copy.outputs = &(output){.buffer = packed->buffer, .index = packed->args[0], .value = source};
+/* The index of the tile's first element, where a step along `variable` and one to the next term
+ * have these strides. */
+static LLVMValueRef packed_origin(const tiling *t, int variable, int64_t stride,
+                                  int64_t term_stride) {
+  int64_t terms = t->blocking.depth / t->blocking.layer;
+  return LLVMBuildAdd(t->em->builder, scaled_start(t, variable, stride),
+                      scaled_start(t, t->k, terms * term_stride), "");
+}
+
+/* A stage that stores `source` as the load `to`, over the first `rank` variables of the product. */
+static stage *filling(const tiling *t, int rank, expr to, expr source) {
+  stage s = *t->product;
+  s.parallel = s.rank = rank;
+  s.num_folds = 0;
+  s.outputs = &(output){.buffer = to->buffer, .index = to->args[0], .value = source};
+  return stage_finish(t->em->exprs->arena, &s);
+}
+
+/* All of the tile that a factor depends on, if it runs along `across`. */
+static tile tile_of_factor(const tiling *t, int across) {
   tile part = t->tile;
-  cut_tile(&part, other, index_value(t->em, 0), 1);
-  schedule how = plain_schedule(&copy);
+  cut_tile(&part, across == t->m ? t->n : t->m, index_value(t->em, 0), 1);
+  return part;
+}
+
+/* Stores the factor as [across / width][term][across % width], and returns its load from there. */
+static expr pack_in_panels(const tiling *t, expr factor, LLVMValueRef storage, int across,
+                           int width) {
+  expr_pool *p = t->em->exprs;
+  int64_t depth = t->blocking.depth;
+  expr line = stage_variable(p, t->product, across);
+  /* In this form, the lanes are plainly contiguous. */
+  expr index = index_sum(p, 0, 3, (expr[]){index_divide(p, line, width), t->term, line},
+                         (int64_t[]){(depth - 1) * width, width, 1});
+  expr packed =
+      expr_load(p, partial_buffer(t, storage, packed_origin(t, across, depth, width)), index, NULL);
+  const stage *copy = filling(t, t->product->rank, packed, factor);
+  schedule how = plain_schedule(copy);
   how.lane_variable = across;
-  how.steps[across] = lanes;
-  if (is_contiguous(source, copy.rank - 1)) {
-    how.transposed_variable = copy.rank - 1;
-    how.steps[copy.rank - 1] = TRANSPOSED_LOADS;
+  how.steps[across] = width;
+  if (is_contiguous(factor, copy->rank - 1)) {
+    how.transposed_variable = copy->rank - 1;
+    how.steps[copy->rank - 1] = TRANSPOSED_LOADS;
   } else {
-    move_lanes_innermost(&copy, &how);
+    move_lanes_innermost(copy, &how);
   }
-  emit_nest(t->em, stage_finish(t->em->exprs->arena, &copy), &part, &how);
-}
-
-static expr pack_columns(const tiling *t, LLVMValueRef storage, int panel) {
-  expr_pool *p = t->em->exprs;
-  int64_t depth = t->k->max + 1;
-  expr n = stage_variable(p, t->product, t->n);
-  /* This is [n / panel][k][n % panel], in a form whose lanes are plainly contiguous. */
-  expr index = index_sum(p, 0, 3, (expr[]){index_divide(p, n, panel), t->k, n},
-                         (int64_t[]){(depth - 1) * panel, panel, 1});
-  expr packed = expr_load(p, partial_buffer(t, storage, scaled_start(t, t->n, depth)), index, NULL);
-  pack(t, factors_of(t->product).b, packed, t->n, t->m, panel);
+  tile part = tile_of_factor(t, across);
+  emit_nest(t->em, copy, &part, &how);
   return packed;
 }
 
-static expr pack_rows(const tiling *t, LLVMValueRef storage, int64_t slab) {
+/* The same as [m][term], which suits whatever does not lie along m. */
+static expr pack_in_rows(const tiling *t, expr factor, LLVMValueRef storage) {
   expr_pool *p = t->em->exprs;
-  expr index = index_add(p, stage_variable(p, t->product, t->m), slab, t->k);
-  expr packed = expr_load(p, partial_buffer(t, storage, scaled_start(t, t->m, 1)), index, NULL);
-  pack(t, factors_of(t->product).a, packed, t->m, t->n, 2 * BLOCKS_PER_SLAB);
+  int64_t depth = t->blocking.depth;
+  expr index = index_add(p, t->term, depth, stage_variable(p, t->product, t->m));
+  expr packed =
+      expr_load(p, partial_buffer(t, storage, packed_origin(t, t->m, depth, 1)), index, NULL);
+  tile part = tile_of_factor(t, t->m);
+  emit_stage(t->em, filling(t, t->product->rank, packed, factor), &part);
   return packed;
 }
 
-/* Where the slab's results go: the product's buffer, or scratch if only the epilogue reads them. */
+/* Where the tile's results go: the product's buffer, or scratch if only the epilogue reads them. */
 static expr result_element(const tiling *t) {
   emitter *em = t->em;
   expr_pool *p = em->exprs;
@@ -234,50 +215,99 @@ static expr result_element(const tiling *t) {
   return expr_load(p, partial_buffer(t, buffer_pointer(em, c->buffer), origin), index, NULL);
 }
 
-static void emit_slab(const tiling *t, expr a, expr b) {
-  expr_pool *p = t->em->exprs;
-  const output *original = &t->product->outputs[0];
-  expr c = result_element(t);
-  output sum = *original;
+/* Opens a branch that is taken in the layer which has value `place` of the first summed variable.
+ */
+static branch open_layer_with(const tiling *t, int64_t place) {
+  LLVMValueRef start = index_value(t->em, place - place % t->blocking.layer);
+  return open_branch(t->em, LLVMBuildICmp(t->em->builder, LLVMIntEQ,
+                                          tile_start(t->em, &t->tile, t->k), start, ""));
+}
+
+/* Narrows the tile to each part of `size` along a variable in turn. */
+static loop open_parts(tiling *t, int variable, int64_t size) {
+  emitter *em = t->em;
+  LLVMValueRef first = tile_start(em, &t->tile, variable),
+               end = tile_end(em, &t->tile, t->product, variable);
+  loop parts = open_loop(em, first, LLVMBuildSub(em->builder, end, index_value(em, 1), ""), size);
+  cut_tile(&t->tile, variable, parts.counter, size);
+  return parts;
+}
+
+static void start_sums(const tiling *t, expr c) {
+  branch first = open_layer_with(t, 0);
+  const stage *fill = filling(t, t->product->parallel, c, t->product->outputs[0].init);
+  schedule how = plain_schedule(fill);
+  how.lane_variable = t->n;
+  how.steps[t->n] = t->blocking.register_columns;
+  emit_nest(t->em, fill, &t->tile, &how);
+  close_branch(t->em, &first);
+}
+
+static void sum_blocks(const tiling *t, expr a, expr b, expr c) {
+  output sum = t->product->outputs[0];
   sum.buffer = c->buffer;
   sum.index = c->args[0];
-  sum.value = expr_binary(p, OP_MULTIPLY, b, a);
+  sum.value = expr_binary(t->em->exprs, OP_MULTIPLY, b, a);
+  if (has_layers(t->product, &t->blocking)) {
+    start_sums(t, c);
+    sum.init = c;
+  }
   stage blocks = *t->product;
   blocks.outputs = &sum;
-  register_block registers = register_block_for(t->em->unit->target, t->product);
   schedule how = plain_schedule(&blocks);
   how.lane_variable = t->n;
-  how.steps[t->m] = registers.rows;
-  how.steps[t->n] = registers.columns;
+  how.steps[t->m] = t->blocking.register_rows;
+  how.steps[t->n] = t->blocking.register_columns;
   emit_nest(t->em, &blocks, &t->tile, &how);
-  if (t->kernel->tasks.count == 1) return;
-  rewriter r = {.pool = p};
-  rewriter_replace(&r, expr_load(p, original->buffer, original->index, NULL), c);
+}
+
+static void emit_epilogue(const tiling *t, expr c) {
+  const output *original = &t->product->outputs[0];
+  rewriter r = {.pool = t->em->exprs};
+  rewriter_replace(&r, expr_load(r.pool, original->buffer, original->index, NULL), c);
+  branch last = open_layer_with(t, t->product->extents[t->k] - 1);
   emit_stage(t->em, stage_rewrite(&r, t->kernel->tasks.items[1]->stage), &t->tile);
+  close_branch(t->em, &last);
+}
+
+/* `c` is NULL if the results need not outlast their slab. */
+static void emit_layer(tiling *t, LLVMValueRef scratch, expr c) {
+  const blocking *how = &t->blocking;
+  factor_pair f = factors_of(t->product);
+  if (how->packs_b) {
+    f.b = pack_in_panels(t, f.b, scratch, t->n, how->register_columns);
+    scratch = element_pointer(t->em, KILN_U8, scratch,
+                              index_value(t->em, packed_bytes(t->product, how, how->columns)));
+  }
+  loop slabs = open_parts(t, t->m, how->slab);
+  if (how->packs_a)
+    f.a = is_contiguous(f.a, t->m) ? pack_in_panels(t, f.a, scratch, t->m, how->register_rows)
+                                   : pack_in_rows(t, f.a, scratch);
+  if (!c) c = result_element(t);
+  sum_blocks(t, f.a, f.b, c);
+  if (t->kernel->tasks.count > 1) emit_epilogue(t, c);
+  close_loop(t->em, &slabs);
 }
 
 void emit_matmul_item(emitter *em, const kernel *k, LLVMValueRef item, LLVMValueRef scratch) {
   const stage *s = product_of(k);
-  const target *machine = em->unit->target;
-  tiling t = {em, k, s, k->depth, k->depth + 1, whole_stage(s), NULL};
+  tiling t = {em,          k,
+              s,           choose_blocking(em->unit->target, s),
+              k->depth,    k->depth + 1,
+              s->parallel, whole_stage(s),
+              NULL};
   expr summed[MAX_VARIABLES];
-  for (int v = s->parallel; v < s->rank; v++) summed[v] = stage_variable(em->exprs, s, v);
-  t.k = index_flatten(em->exprs, summed + s->parallel, s->extents + s->parallel,
-                      s->rank - s->parallel);
-  int64_t sizes[MAX_VARIABLES], slab = slab_rows(machine, k);
+  for (int v = t.k; v < s->rank; v++) summed[v] = stage_variable(em->exprs, s, v);
+  t.term = index_flatten(em->exprs, summed + t.k, s->extents + t.k, s->rank - t.k);
+  int64_t sizes[MAX_VARIABLES];
   for (int v = 0; v < s->parallel; v++) sizes[v] = v == t.m ? k->rows : v == t.n ? k->columns : 1;
   cut_tile_for_item(em, &t.tile, item, sizes, s->parallel);
-  expr b = pack_columns(&t, scratch, register_block_for(machine, s).columns);
-
-  LLVMValueRef end = tile_end(em, &t.tile, s, t.m);
-  loop slabs = open_loop(em, tile_start(em, &t.tile, t.m),
-                         LLVMBuildSub(em->builder, end, index_value(em, 1), ""), slab);
-  cut_tile(&t.tile, t.m, slabs.counter, slab);
-  expr a = factors_of(s).a;
-  if (packs_rows(s)) {
-    LLVMValueRef past_columns = index_value(em, line_bytes(s) * k->columns);
-    a = pack_rows(&t, element_pointer(em, KILN_U8, scratch, past_columns), slab);
+  if (!has_layers(s, &t.blocking)) {
+    emit_layer(&t, scratch, NULL);
+    return;
   }
-  emit_slab(&t, a, b);
-  close_loop(em, &slabs);
+  expr c = result_element(&t);
+  loop layers = open_parts(&t, t.k, t.blocking.layer);
+  emit_layer(&t, scratch, c);
+  close_loop(em, &layers);
 }

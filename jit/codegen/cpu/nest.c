@@ -176,8 +176,9 @@ static void start_folds(nest *n) {
   n->accumulators = new_values(n, slots);
   for (int i = 0; i < slots; i++) {
     const output *o = &s->outputs[i % s->num_folds];
-    LLVMValueRef start =
-        evaluate_in_lanes(em, folds_in_pieces(n) ? o->neutral : o->init, n->accumulator_lanes);
+    rewriter copy = copy_of_body(n, s->parallel, i / s->num_folds / n->how->partials);
+    expr first = folds_in_pieces(n) ? o->neutral : rewrite(&copy, o->init);
+    LLVMValueRef start = evaluate_in_lanes(em, first, n->accumulator_lanes);
     n->accumulators[i] = stack_slot(em, LLVMTypeOf(start));
     LLVMBuildStore(em->builder, start, n->accumulators[i]);
   }
