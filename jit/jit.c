@@ -43,10 +43,12 @@ static kiln_status lower(void *state, kiln_error *err) {
   assign_buffers(&g, job->request->donations, &buffers);
   block tasks = lower_graph(&g, &buffers, &out->exprs);
   merge_stages(&out->exprs, &buffers, &tasks);
-  if (target_is_gpu(out->target))
+  if (target_is_gpu(out->target)) {
     TRY(group_for_gpu(&out->exprs, &buffers, &tasks, err));
-  else
+  } else {
     tasks = group_into_kernels(&out->exprs, out->target, &tasks);
+    choose_hasty_kernels(&out->arena, &tasks);
+  }
   digest setting = digest_of(out->target, sizeof *out->target);
   setting.low ^= out->flushes_subnormals;
   return make_plan(&out->arena, &buffers, &tasks, setting, &job->text, &out->planned, err);
@@ -132,11 +134,12 @@ static kiln_status emit(void *state, kiln_error *err) {
 kiln_status jit_emit(const jit_lowered *lowered, size_t number, jit_format format, bytes *out,
                      kiln_error *err) {
   output_job job = {.lowered = lowered, .kernel = number};
+  const kernel *k = lowered->planned.kernels[number];
   unit_open(&job.unit, lowered->target);
+  job.unit.is_hasty = k->is_hasty || (getenv("HASTY") && !target_is_gpu(lowered->target));
   job.unit.flushes_subnormals = lowered->flushes_subnormals;
   kiln_status status = run_folding(lowered, &job.arena, emit, &job, err);
   arena_free(&job.arena);
-  const kernel *k = lowered->planned.kernels[number];
   const char *passes = target_is_gpu(lowered->target) ? NULL : cpu_kernel_passes(k);
   if (status == KILN_OK) status = unit_finish(&job.unit, passes, format, out, err);
   unit_close(&job.unit);

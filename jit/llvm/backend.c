@@ -31,22 +31,24 @@ void backends_register(void) {
   pthread_once(&once, register_once);
 }
 
-/* Never longer, for one target, than the most threads that have compiled for it at once. */
+/* Never longer, for one target and level, than the most threads that have compiled for it at once.
+ */
 static machine *idle_machines;
 static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static machine *take_idle(const target *t) {
+static machine *take_idle(const target *t, bool is_hasty) {
   pthread_mutex_lock(&idle_lock);
   machine **link = &idle_machines;
-  while (*link && memcmp(&(*link)->target, t, sizeof *t) != 0) link = &(*link)->next_idle;
+  while (*link && ((*link)->is_hasty != is_hasty || memcmp(&(*link)->target, t, sizeof *t) != 0))
+    link = &(*link)->next_idle;
   machine *m = *link;
   if (m) *link = m->next_idle;
   pthread_mutex_unlock(&idle_lock);
   return m;
 }
 
-kiln_status machine_borrow(const target *t, machine **out, kiln_error *err) {
-  *out = take_idle(t);
+kiln_status machine_borrow(const target *t, bool is_hasty, machine **out, kiln_error *err) {
+  *out = take_idle(t, is_hasty);
   if (*out) return KILN_OK;
 
   backends_register();
@@ -56,9 +58,11 @@ kiln_status machine_borrow(const target *t, machine **out, kiln_error *err) {
   machine *m = malloc(sizeof *m);
   if (!m) return FAIL_NO_MEMORY(err);
   m->target = *t;
-  /* The lowest level with the greedy register allocator and loop-invariant code motion. */
-  m->handle = LLVMCreateTargetMachine(backend, t->triple, t->cpu, t->features, LLVMCodeGenLevelLess,
-                                      LLVMRelocPIC, LLVMCodeModelSmall);
+  m->is_hasty = is_hasty;
+  /* Less is the lowest level with the greedy register allocator and loop-invariant code motion. */
+  LLVMCodeGenOptLevel level = is_hasty ? LLVMCodeGenLevelNone : LLVMCodeGenLevelLess;
+  m->handle = LLVMCreateTargetMachine(backend, t->triple, t->cpu, t->features, level, LLVMRelocPIC,
+                                      LLVMCodeModelSmall);
   m->layout = LLVMCreateTargetDataLayout(m->handle);
   LLVMSetTargetMachineAsmVerbosity(m->handle, !target_is_gpu(t));
   *out = m;

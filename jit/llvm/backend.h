@@ -17,10 +17,11 @@ typedef struct machine {
   LLVMTargetMachineRef handle;
   LLVMTargetDataRef layout;
   target target;
+  bool is_hasty;
   struct machine *next_idle;
 } machine;
 
-kiln_status machine_borrow(const target *t, machine **out, kiln_error *err);
+kiln_status machine_borrow(const target *t, bool is_hasty, machine **out, kiln_error *err);
 void machine_return(machine *m);
 
 /* Consumes `error`, which is NULL for success. */

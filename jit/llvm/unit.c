@@ -16,7 +16,7 @@ void unit_open(llvm_unit *unit, const target *t) {
   LLVMSetTarget(unit->module, t->triple);
   /* The builder takes alignments from the layout. A failure here recurs in unit_finish. */
   machine *m = NULL;
-  if (machine_borrow(t, &m, NULL) != KILN_OK) return;
+  if (machine_borrow(t, false, &m, NULL) != KILN_OK) return;
   LLVMSetModuleDataLayout(unit->module, m->layout);
   machine_return(m);
 }
@@ -115,7 +115,7 @@ kiln_status unit_finish(llvm_unit *unit, const char *passes, jit_format format, 
                         kiln_error *err) {
   TRY(verify(unit, err));
   machine *m = NULL;
-  TRY(machine_borrow(unit->target, &m, err));
+  TRY(machine_borrow(unit->target, unit->is_hasty, &m, err));
   char *diagnostic = NULL;
   LLVMContextSetDiagnosticHandler(unit->context, keep_first_error, (void *)&diagnostic);
   kiln_status status = compile(unit, m, passes, format, out, err);

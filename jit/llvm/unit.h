@@ -10,6 +10,7 @@
 
 typedef struct llvm_unit {
   const target *target;
+  bool is_hasty;           /* to be compiled quickly rather than well */
   bool flushes_subnormals; /* its functions will run in that mode */
   LLVMContextRef context;
   LLVMModuleRef module;

@@ -62,6 +62,8 @@ typedef struct kernel {
   int64_t kept;         /* of each row that is sorted */
   size_t scratch_bytes; /* that the plan must provide */
   size_t size;          /* in the units of op_cost: a measure of the time it takes to compile */
+  double cycles;        /* a CPU's, on one thread: a rough estimate */
+  bool is_hasty;        /* to be compiled quickly rather than well */
   VEC(kernel_buffer) buffers;
 } kernel;
 

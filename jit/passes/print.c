@@ -159,6 +159,7 @@ void print_kernel(arena *a, const kernel *k, bytes *out) {
                k->columns);
   if (k->splits) bytes_printf(out, ", %d threads", k->workers);
   if (k->splits > 1) bytes_printf(out, ", %" PRId64 " splits", k->splits);
+  if (k->is_hasty) bytes_printf(out, ", hasty");
   if (k->kept) bytes_printf(out, ", keeps %" PRId64, k->kept);
   bytes_printf(out, "\n");
   for (size_t i = 0; i < k->buffers.count; i++) {

@@ -7,6 +7,14 @@
 /* The same work with every stage inside a kernel, or turned into a copy. */
 block group_into_kernels(expr_pool *p, const target *t, const block *tasks);
 
+/* How often a task's blocks run: a guess for a loop of unknown length. */
+static inline double likely_trips(const task *t) {
+  return t->kind != TASK_LOOP ? 1 : t->length ? (double)t->length : 8;
+}
+
+/* Sets `is_hasty` on the kernels whose speed hardly matters. */
+void choose_hasty_kernels(arena *a, const block *tasks);
+
 /* Adds the kernel to the unit, as a kernel_function. */
 void emit_cpu_kernel(llvm_unit *unit, expr_pool *p, const kernel *k, const char *name);
 

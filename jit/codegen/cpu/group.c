@@ -11,6 +11,7 @@ enum {
   CYCLES_PER_WORKER = 4000, /* about what it costs to bring in another thread, and its data */
   MAX_RUN_SIZE = 500,       /* of stages that share a kernel, in the units of op_cost */
   MAX_LOOP_SIZE = 3000,     /* of a loop that is one kernel */
+  LONG_LOOP_CYCLES = 20000,
   MAX_STACK_BYTES = 512,
   MAX_MIRRORED_BYTES = 128,
 };
@@ -18,6 +19,7 @@ enum {
 /* What grouping needs to know of a task and all that is in it. */
 typedef struct weight {
   double cycles; /* of its slowest stage */
+  double total_cycles;
   size_t size;
   bool needs_executor;
 } weight;
@@ -27,7 +29,6 @@ typedef struct grouper {
   const target *target;
   block done;
   kernel *open;
-  double cycles; /* of the open kernel */
   run_history runs;
 } grouper;
 
@@ -35,13 +36,14 @@ static weight weigh(const grouper *g, const task *t) {
   weight w = {.needs_executor = t->kind == TASK_ARGSORT || t->kind == TASK_EXTERN};
   if (t->stage) {
     const stage *s = t->stage;
-    w.cycles = choose_schedule(s, s->extents, g->target).cycles;
+    w.cycles = w.total_cycles = choose_schedule(s, s->extents, g->target).cycles;
     w.size = s->size;
   }
   for (int b = 0; b < t->num_blocks; b++)
     for (size_t i = 0; i < t->blocks[b].count; i++) {
       weight inner = weigh(g, t->blocks[b].items[i]);
-      w = (weight){w.cycles > inner.cycles ? w.cycles : inner.cycles, w.size + inner.size,
+      w = (weight){w.cycles > inner.cycles ? w.cycles : inner.cycles,
+                   w.total_cycles + inner.total_cycles * likely_trips(t), w.size + inner.size,
                    w.needs_executor || inner.needs_executor};
     }
   return w;
@@ -92,7 +94,7 @@ static void shape_kernel(grouper *g, kernel *k) {
   if (k->kind == KERNEL_SERIAL) collapse_all(g->exprs, &k->tasks);
   if (k->kind == KERNEL_ROWS) shape_rows(g->exprs, g->target, k);
   if (k->kind == KERNEL_MATMUL) shape_matmul(g->exprs, g->target, k);
-  double repaid = g->cycles / CYCLES_PER_WORKER;
+  double repaid = k->cycles / CYCLES_PER_WORKER;
   k->workers = (int)max64(1, min64(k->items, repaid < INT16_MAX ? (int64_t)repaid : INT16_MAX));
   place_buffers(g, k);
   find_origins(k, 1);
@@ -113,9 +115,14 @@ static void close_kernel(grouper *g) {
   g->open = NULL;
 }
 
+/* It has a kernel to itself, so that what surrounds it can be compiled beside it, and in haste. */
+static bool is_long_loop(const task *t, weight w) {
+  return t->kind == TASK_LOOP && w.total_cycles >= LONG_LOOP_CYCLES;
+}
+
 static bool joins(grouper *g, const task *t, weight w, bool is_product) {
   kernel *k = g->open;
-  if (!k || is_product) return false;
+  if (!k || is_product || is_long_loop(t, w)) return false;
   if (k->size + (t->blocks ? 0 : w.size) > MAX_RUN_SIZE && k->kind != KERNEL_MATMUL) return false;
   if (k->kind == KERNEL_SERIAL) return is_small(w.cycles) && extends_run(&g->runs, t, w.size);
   if (!t->stage) return false;
@@ -127,7 +134,6 @@ static void open_kernel(grouper *g, const task *t, weight w, bool is_product) {
   close_kernel(g);
   kernel *k = g->open = NEW(g->exprs->arena, kernel);
   k->items = 1;
-  g->cycles = 0;
   if (is_product) {
     k->kind = KERNEL_MATMUL;
   } else if (t->stage && t->stage->parallel && !is_small(w.cycles)) {
@@ -151,7 +157,8 @@ static void group_task(grouper *g, task *t) {
   VEC_PUSH(g->exprs->arena, &g->open->tasks, t);
   add_to_run(g->exprs->arena, &g->runs, t);
   g->open->size += is_product ? 8 * w.size : w.size;
-  g->cycles += w.cycles;
+  g->open->cycles += w.total_cycles;
+  if (is_long_loop(t, w)) close_kernel(g);
 }
 
 block group_into_kernels(expr_pool *p, const target *t, const block *tasks) {

@@ -1,5 +1,6 @@
 /* Shapes are static, so each loop is whole steps and then at most one shorter step of known size.
  * A short step has fewer copies of the body, or fewer active lanes; nothing is masked at run time.
+ * Where it can, a whole step that overlaps the one before takes its place, which is less code.
  *
  * A copy of the body is the stage rewritten with its variables moved on. What the copies have in
  * common is then the same expression, and is emitted once. */
@@ -8,6 +9,7 @@
 #include <assert.h>
 
 #include "base/numbers.h"
+#include "jit/codegen/cpu/pieces.h"
 #include "jit/codegen/folding.h"
 
 typedef struct nest {
@@ -20,6 +22,8 @@ typedef struct nest {
   LLVMValueRef *accumulators;
   int accumulator_lanes;
 } nest;
+
+enum { MIN_CUT_EXTENT = 24 }; /* a shorter loop is mostly ends */
 
 static const lane_state SCALAR = {.variable = -1, .count = 1, .active = 1, .step = 1};
 
@@ -233,6 +237,19 @@ static void emit_step(nest *n, int depth, LLVMValueRef start, int count) {
   close_level(em);
 }
 
+static void emit_overlapping_loop(nest *n, int depth) {
+  emitter *em = n->em;
+  LLVMBuilderRef b = em->builder;
+  int v = n->how->order[depth], step = n->how->steps[v];
+  LLVMValueRef end = tile_end(em, n->tile, n->stage, v),
+               latest = index_value(em, n->stage->extents[v] - step);
+  loop l = open_loop(em, tile_start(em, n->tile, v),
+                     LLVMBuildNSWSub(b, end, index_value(em, 1), ""), step);
+  LLVMValueRef fits = LLVMBuildICmp(b, LLVMIntSLT, l.counter, latest, "");
+  emit_step(n, depth, LLVMBuildSelect(b, fits, l.counter, latest, ""), step);
+  close_loop(em, &l);
+}
+
 static void emit_loop(nest *n, int depth) {
   emitter *em = n->em;
   LLVMBuilderRef b = em->builder;
@@ -261,6 +278,8 @@ static void emit_from(nest *n, int depth) {
   if (folds_start_here) start_folds(n);
   if (depth == s->rank)
     emit_body(n);
+  else if (n->how->overlaps & variable_bit(n->how->order[depth]))
+    emit_overlapping_loop(n, depth);
   else
     emit_loop(n, depth);
   if (folds_start_here && !s->is_running) finish_folds(n);
@@ -275,7 +294,23 @@ void emit_nest(emitter *em, const stage *s, const tile *t, const schedule *how) 
   close_level(em);
 }
 
+static schedule schedule_for(const emitter *em, const stage *s, const tile *t) {
+  return (em->unit->is_hasty ? choose_short_schedule : choose_schedule)(s, t->sizes,
+                                                                        em->unit->target);
+}
+
 void emit_stage(emitter *em, const stage *s, const tile *t) {
-  schedule how = choose_schedule(s, t->sizes, em->unit->target);
-  emit_nest(em, s, t, &how);
+  schedule how = schedule_for(em, s, t);
+  int v = how.lane_variable;
+  bool may_cut =
+      v >= 0 && v < s->parallel && t->sizes[v] == s->extents[v] && t->sizes[v] >= MIN_CUT_EXTENT;
+  const stage *pieces[MAX_PIECES];
+  int count = may_cut ? cut_at_guards(em->exprs, s, v, pieces) : 0;
+  if (!count) emit_nest(em, s, t, &how);
+  for (int i = 0; i < count; i++) {
+    tile part = *t;
+    part.sizes[v] = pieces[i]->extents[v];
+    how = schedule_for(em, pieces[i], &part);
+    emit_nest(em, pieces[i], &part, &how);
+  }
 }

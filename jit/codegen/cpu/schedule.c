@@ -10,7 +10,8 @@
 enum {
   TINY_EXTENT = 4,
   MAX_LANES = 64,
-  BODY_BUDGET = 160, /* unrolling stops at a body of this cost */
+  BODY_BUDGET = 160,  /* unrolling stops at a body of this cost */
+  OVERLAP_SHARES = 6, /* of a loop, of which one may be done twice */
   MAX_ACCUMULATORS = 8,
   LATENCY_CHAINS = 4, /* independent sums that it takes to keep an adder busy */
   TRANSPOSED_LOAD_COST = 5,
@@ -256,7 +257,29 @@ static double bytes_touched(const problem *p) {
   return total;
 }
 
-schedule choose_schedule(const stage *s, const int64_t *extents, const target *t) {
+/* Whether a point can run twice, and a step can start anywhere at no cost. */
+static bool can_overlap(const stage *s) {
+  for (size_t i = 0; i < s->exprs.count; i++) {
+    expr e = s->exprs.items[i];
+    if (is_division(e) || (e->kind == EXPR_LOAD && stage_writes(s, e->buffer))) return false;
+  }
+  return s->num_folds || stage_is_map(s);
+}
+
+static uint64_t find_overlaps(const problem *p, const schedule *how) {
+  const stage *s = p->stage;
+  uint64_t variables = 0;
+  for (int v = can_overlap(s) ? s->parallel : 0; v--;) {
+    int64_t step = how->steps[v], short_step = s->extents[v] % step;
+    int64_t last_tile = (s->extents[v] - 1) % p->extents[v] + 1;
+    if (short_step && last_tile > step && step - short_step <= s->extents[v] / OVERLAP_SHARES)
+      variables |= variable_bit(v);
+  }
+  return variables;
+}
+
+static schedule schedule_within(const stage *s, const int64_t *extents, const target *t,
+                                int budget) {
   problem p = {s, extents, register_width(s, t)};
   schedule how = plain_schedule(s);
   int body, candidate_body = 0;
@@ -272,7 +295,7 @@ schedule choose_schedule(const stage *s, const int64_t *extents, const target *t
   }
   how.cycles = cost / OPS_PER_CYCLE + bytes_touched(&p) / BYTES_PER_CYCLE;
 
-  allowance left = {BODY_BUDGET / body, MAX_ACCUMULATORS / (int)max64(s->num_folds, 1)};
+  allowance left = {budget / body, MAX_ACCUMULATORS / (int)max64(s->num_folds, 1)};
   int lane = how.lane_variable;
   if (lane >= 0) how.steps[lane] = (int)min64(p.width, longest_step(&p, lane));
   unroll_transposition(&p, &how, &left);
@@ -282,5 +305,14 @@ schedule choose_schedule(const stage *s, const int64_t *extents, const target *t
   split_accumulators(&p, &how, &left);
   /* A scatter visits its updates in the order that they lie in, a row at a time. */
   if (lane >= 0 && !s->num_folds && s->parallel < s->rank) move_lanes_innermost(s, &how);
+  how.overlaps = find_overlaps(&p, &how);
   return how;
+}
+
+schedule choose_schedule(const stage *s, const int64_t *extents, const target *t) {
+  return schedule_within(s, extents, t, BODY_BUDGET);
+}
+
+schedule choose_short_schedule(const stage *s, const int64_t *extents, const target *t) {
+  return schedule_within(s, extents, t, 0);
 }

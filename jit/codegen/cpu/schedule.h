@@ -12,7 +12,9 @@ typedef struct schedule {
   int steps[MAX_VARIABLES];
   int transposed_variable; /* whose copies load their elements together; -1 for none */
   int partials;            /* the accumulators among which a fold's serial copies take turns */
-  double cycles;           /* a rough estimate */
+  /* A bit for each variable whose last step starts early, rather than being short. */
+  uint64_t overlaps;
+  double cycles; /* a rough estimate */
 } schedule;
 
 /* Scalar loops in the order of the variables. */
@@ -22,3 +24,5 @@ void move_lanes_innermost(const stage *s, schedule *how);
 
 /* The best way to run `extents` values of each variable, by a model of what instructions cost. */
 schedule choose_schedule(const stage *s, const int64_t *extents, const target *t);
+/* The same with no unrolling, which is less to compile. */
+schedule choose_short_schedule(const stage *s, const int64_t *extents, const target *t);
