@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -48,7 +49,7 @@ typedef struct plan_slot {
 
 typedef enum plan_step_kind {
   STEP_KERNEL,  /* runs `callee` over `items` */
-  STEP_ROUTINE, /* the same for a plan_routine, which also receives `size` and `kept` */
+  STEP_ROUTINE, /* the same for a plan_routine, which also receives the step */
   STEP_COPY,    /* copies `size` bytes from its second slot to its first; they do not overlap */
   STEP_BLOCK,   /* runs the steps nested in it */
   /* Runs the steps nested in it while its slot's bool is true. If `items` is not zero that will be
@@ -71,10 +72,22 @@ typedef enum plan_routine {
    */
   ROUTINE_ARGSORT_U32,
   ROUTINE_ARGSORT_U64,
+  /* Fourier transforms of `signals` signals of `size` points, laid out as [outer, size, `inner`].
+   * The slots are the real and imaginary parts of the results, those of the signals, and a table of
+   * exp(-2 pi i k / size). An item is a vector of signals. */
+  ROUTINE_FOURIER_F32,
+  ROUTINE_FOURIER_F64,
 } plan_routine;
 
-/* The scratch that the plan provides for an argsort of rows of `size` keys. */
-static inline uint64_t argsort_scratch_bytes(plan_routine routine, uint64_t size) {
+static inline bool routine_is_fourier(plan_routine routine) {
+  return routine == ROUTINE_FOURIER_F32 || routine == ROUTINE_FOURIER_F64;
+}
+
+enum { FOURIER_VECTOR_BYTES = 32, FOURIER_MAX_PRIME = 7 /* that divides `size` */ };
+
+/* The scratch that the plan provides for a routine. */
+static inline uint64_t routine_scratch_bytes(plan_routine routine, uint64_t size) {
+  if (routine_is_fourier(routine)) return size * 4 * FOURIER_VECTOR_BYTES;
   return size * (routine == ROUTINE_ARGSORT_U32 ? 16 : 24);
 }
 
@@ -106,7 +119,7 @@ typedef struct plan_step {
   uint32_t callee;
   uint32_t workers; /* the most threads that the work repays; 1 keeps it on the caller's */
   int64_t items;
-  uint64_t size, kept;
+  uint64_t size, kept, signals, inner;
   plan_effort effort;
 } plan_step;
 

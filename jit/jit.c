@@ -36,7 +36,7 @@ static kiln_status lower(void *state, kiln_error *err) {
   graph_init(&g, &out->arena);
   g.keeps_constants = job->request->keeps_constants;
   g.converts_f16 = target_converts_f16(out->target);
-  g.keeps_folds_whole = target_is_gpu(out->target);
+  g.is_for_gpu = target_is_gpu(out->target);
   TRY(expand_entry(&g, job->request->entry, err));
   fuse(&g);
   buffer_set buffers = {.arena = &out->arena};

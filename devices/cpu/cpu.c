@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "devices/cpu/argsort.h"
 #include "devices/cpu/cgroup.h"
+#include "devices/cpu/fourier/fourier.h"
 #include "devices/cpu/topology.h"
 
 _Static_assert(CACHE_LINE % PLAN_ALIGNMENT == 0, "host memory is aligned as plans need");
@@ -53,19 +54,26 @@ static void run_kernel(void *state, int64_t begin, int64_t end, int worker) {
                work->cancelled);
 }
 
+static void sort_row(const device_work *work, size_t row, void *scratch) {
+  size_t count = work->step->size, kept = work->step->kept;
+  char *positions = (char *)work->buffers[0] + row * kept * sizeof(int32_t);
+  const char *keys = work->buffers[1];
+  if (work->step->callee == ROUTINE_ARGSORT_U32)
+    argsort_u32(positions, keys + row * count * sizeof(uint32_t), count, kept, scratch);
+  else
+    argsort_u64(positions, keys + row * count * sizeof(uint64_t), count, kept, scratch);
+}
+
 static void run_routine(void *state, int64_t begin, int64_t end, int worker) {
   const device_work *work = state;
-  size_t count = work->step->size, kept = work->step->kept;
   void *scratch = work->scratch + worker * work->scratch_stride;
-  for (size_t row = (size_t)begin; row < (size_t)end; row++) {
-    char *positions = (char *)work->buffers[0] + row * kept * sizeof(int32_t);
-    const char *keys = work->buffers[1];
+  for (int64_t item = begin; item < end; item++) {
     switch ((plan_routine)work->step->callee) {
     case ROUTINE_ARGSORT_U32:
-      argsort_u32(positions, keys + row * count * sizeof(uint32_t), count, kept, scratch);
-      break;
-    case ROUTINE_ARGSORT_U64:
-      argsort_u64(positions, keys + row * count * sizeof(uint64_t), count, kept, scratch);
+    case ROUTINE_ARGSORT_U64: sort_row(work, (size_t)item, scratch); break;
+    case ROUTINE_FOURIER_F32:
+    case ROUTINE_FOURIER_F64:
+      fastest_fourier(work->step->callee)(work->step, work->buffers, item, scratch);
       break;
     }
   }

@@ -113,7 +113,7 @@ KILN_API kiln_status kiln_launch(const kiln_executable *executable, const kiln_c
 
 /* One step of a launch, which has just ended. */
 typedef struct kiln_step_info {
-  const char *name; /* a kernel's symbol, as in a perf map, or "copy", "sort" or "extern" */
+  const char *name; /* a kernel's symbol, as in a perf map, or a word such as "copy" or "sort" */
   int64_t kernel;   /* its number in what kiln_emit prints of its cluster's "plan", or -1 */
   int64_t duration_ns;
   double operations; /* on floats; a function such as exp counts as one */

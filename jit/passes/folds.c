@@ -168,7 +168,7 @@ void graph_reduce(graph *g, const fold *f, int num_dims, node **results) {
   }
   scalar neutral;
   bool any_order = (f->count == 1 && is_monoid(f->combined[0], &neutral)) || chooses_by_position(f);
-  cut c = any_order && !g->keeps_folds_whole ? choose_cut(input, rank) : (cut){.chunks = 1};
+  cut c = any_order && !g->is_for_gpu ? choose_cut(input, rank) : (cut){.chunks = 1};
   if (c.chunks > 1)
     reduce_in_chunks(g, f, rank, c, results);
   else

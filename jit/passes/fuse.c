@@ -133,6 +133,7 @@ static bool must_store(const fuser *f, const node *n) {
   case NODE_SCAN:
   case NODE_SCATTER:
   case NODE_ARGSORT:
+  case NODE_FOURIER:
   case NODE_LOOP:
   case NODE_BRANCH:
   case NODE_EXTERN:

@@ -32,10 +32,12 @@ typedef enum node_kind {
   NODE_SCATTER,  /* (bases, updates, combined, shifts...): combines each update into the element
                     that `axes` point at, if there is one */
   NODE_ARGSORT,  /* (unsigned keys): the start of their stable order along the last dimension */
-  NODE_LOOP,     /* (initial state): runs its scope while carry 0 is true */
-  NODE_BRANCH,   /* (i32): runs the scope of that number, or else the last */
-  NODE_EXTERN,   /* (copies): extern number `value` of the entry function */
-  NODE_RESULT,   /* (node): its result number `value` */
+  NODE_FOURIER, /* (real, imaginary, roots): both parts of their transform along the middle of three
+                   dimensions, with the exponent's sign `value` */
+  NODE_LOOP,    /* (initial state): runs its scope while carry 0 is true */
+  NODE_BRANCH,  /* (i32): runs the scope of that number, or else the last */
+  NODE_EXTERN,  /* (copies): extern number `value` of the entry function */
+  NODE_RESULT,  /* (node): its result number `value` */
 } node_kind;
 
 /* One coordinate as a function of an index i:
@@ -73,7 +75,8 @@ struct node {
   bool any_order;        /* a reduce whose elements may be combined in any order */
   bool has_effects; /* runs even if nothing uses it: some externs, and loops, which may not end */
 
-  /* A reduce, scan or scatter is its own first result. A loop, branch or extern has no value. */
+  /* A fold or a Fourier transform is its own first result. A loop, branch or extern has no value.
+   */
   int num_results, num_scopes;
   node **results;
   scope **scopes;
@@ -102,10 +105,10 @@ typedef struct graph {
   node **arguments;
   int num_arguments;
   uint32_t visits;
-  bool keeps_constants;   /* see jit_request */
-  bool converts_f16;      /* the target has instructions for OP_CONVERT between f16 and f32 */
-  bool keeps_folds_whole; /* the back end cuts long ones itself */
-  bool too_large;         /* some node has more elements than index arithmetic allows */
+  bool keeps_constants; /* see jit_request */
+  bool converts_f16;    /* the target has instructions for OP_CONVERT between f16 and f32 */
+  bool is_for_gpu;      /* which cuts long folds itself, and has no Fourier routine */
+  bool too_large;       /* some node has more elements than index arithmetic allows */
 } graph;
 
 typedef struct shape {

@@ -197,8 +197,8 @@ static void lower_node(const lowering *l, const node *n) {
   if (n->elided || !n->elements) return;
   if (n->scopes)
     lower_control(l, n);
-  else if (n->kind == NODE_EXTERN)
-    add_task(l, (task){.kind = TASK_EXTERN, .call = n});
+  else if (n->kind == NODE_EXTERN || n->kind == NODE_FOURIER)
+    add_task(l, (task){.kind = n->kind == NODE_EXTERN ? TASK_EXTERN : TASK_FOURIER, .call = n});
   else if (n->kind == NODE_ARGSORT)
     add_task(l, (task){.kind = TASK_ARGSORT,
                        .input = n->operands[0]->buffer,

@@ -1,11 +1,12 @@
 /* Flattens the tasks into a plan. Kernels with the same text are the same kernel. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
 #include "jit/passes/kernel.h"
 
-enum { KEYS_PER_SORTER = 1024, BYTES_PER_COPIER = 64 << 10 };
+enum { KEYS_PER_SORTER = 1024, POINTS_PER_TRANSFORMER = 2048, BYTES_PER_COPIER = 64 << 10 };
 
 typedef struct distinct_kernel {
   digest hash;
@@ -101,7 +102,7 @@ static uint32_t workers_for(int64_t work, int64_t work_per_worker) {
 static plan_step argsort_step(planner *p, const task *t) {
   plan_routine routine = t->input->dtype == KILN_U32 ? ROUTINE_ARGSORT_U32 : ROUTINE_ARGSORT_U64;
   int64_t rows = t->input->elements / t->length;
-  need_scratch(p, argsort_scratch_bytes(routine, (uint64_t)t->length));
+  need_scratch(p, routine_scratch_bytes(routine, (uint64_t)t->length));
   return (plan_step){.kind = STEP_ROUTINE,
                      .callee = routine,
                      .workers = workers_for(t->input->elements, max64(KEYS_PER_SORTER, t->length)),
@@ -109,6 +110,27 @@ static plan_step argsort_step(planner *p, const task *t) {
                      .size = (uint64_t)t->length,
                      .kept = (uint64_t)(t->result->elements / rows),
                      .effort.bytes = (float)(buffer_bytes(t->input) + buffer_bytes(t->result))};
+}
+
+/* The inverse is the same transform, with the parts exchanged before and after. */
+static void plan_fourier(planner *p, const node *n) {
+  plan_routine routine = n->type.dtype == KILN_F32 ? ROUTINE_FOURIER_F32 : ROUTINE_FOURIER_F64;
+  int64_t length = n->type.dims[1], signals = n->elements / length,
+          size = (int64_t)kiln_dtype_size(n->type.dtype);
+  need_scratch(p, routine_scratch_bytes(routine, (uint64_t)length));
+  add_step(p, (plan_step){.kind = STEP_ROUTINE,
+                          .callee = routine,
+                          .workers = workers_for(n->elements, POINTS_PER_TRANSFORMER),
+                          .items = ceil_div(signals, FOURIER_VECTOR_BYTES / size),
+                          .size = (uint64_t)length,
+                          .signals = (uint64_t)signals,
+                          .inner = (uint64_t)n->type.dims[2],
+                          .effort = {5 * (float)n->elements * log2f((float)length),
+                                     (float)(4 * n->elements * size)}});
+  int is_inverse = n->value > 0;
+  for (int part = 0; part < 2; part++) add_slot(p, n->results[part ^ is_inverse]->buffer, 0);
+  for (int part = 0; part < 2; part++) add_slot(p, n->operands[part ^ is_inverse]->buffer, 0);
+  add_slot(p, n->operands[2]->buffer, 0);
 }
 
 static plan_step copy_step(const task *t) {
@@ -176,6 +198,8 @@ static void plan_tasks(planner *p, const block *tasks) {
       plan_kernel(p, t->kernel);
     } else if (t->dot) {
       plan_library_dot(p, t);
+    } else if (t->kind == TASK_FOURIER) {
+      plan_fourier(p, t->call);
     } else if (t->blocks) {
       plan_control(p, t);
     } else {

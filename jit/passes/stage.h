@@ -34,6 +34,7 @@ typedef struct stage {
 typedef enum task_kind {
   TASK_STAGE,
   TASK_ARGSORT,
+  TASK_FOURIER,
   TASK_EXTERN,
   TASK_LOOP,
   TASK_BRANCH,
@@ -55,7 +56,8 @@ typedef struct task {
   int64_t length; /* of an argsort's rows; a loop's trips, or 0 if they are not known */
   int num_blocks; /* a loop's body, a branch's arms, the kernels that can stand in for a dot */
   block *blocks;
-  const node *call; /* an extern, whose operands and results have their buffers */
+  const node
+      *call; /* an extern or a Fourier transform, whose operands and results have their buffers */
 } task;
 
 /* Lists the stage's expressions. It is immutable from then on. */

@@ -115,16 +115,21 @@ static size_t count_blocks(const plan_step *parent) {
   return at == 1 + (size_t)parent->nested ? blocks : 0;
 }
 
+static bool routine_is_sound(const plan *p, const plan_step *s) {
+  if (!s->size || s->size > INT32_MAX ||
+      routine_scratch_bytes(s->callee, s->size) > p->scratch_bytes)
+    return false;
+  if (routine_is_fourier(s->callee)) return s->num_slots == 5 && s->inner > 0;
+  return s->callee <= ROUTINE_ARGSORT_U64 && s->num_slots == 2 && s->kept > 0 && s->kept <= s->size;
+}
+
 static bool step_is_sound(const plan *p, size_t index) {
   const plan_step *s = &p->steps[index];
   if (s->nested >= p->num_steps - index) return false;
   if ((size_t)s->first_slot + s->num_slots > p->num_slots) return false;
   switch ((plan_step_kind)s->kind) {
   case STEP_KERNEL: return s->callee < p->num_kernels;
-  case STEP_ROUTINE:
-    return s->num_slots == 2 && s->callee <= ROUTINE_ARGSORT_U64 && s->size <= INT32_MAX &&
-           s->kept > 0 && s->kept <= s->size &&
-           argsort_scratch_bytes(s->callee, s->size) <= p->scratch_bytes;
+  case STEP_ROUTINE: return routine_is_sound(p, s);
   case STEP_COPY: return s->num_slots == 2;
   case STEP_DOT:
     return s->num_slots == 3 && s->size <= p->constant_bytes &&

@@ -18,11 +18,14 @@ static int64_t start_step(const execution *x) {
   return x->call->profiler ? clock_ns() : 0;
 }
 
+static const char *library_name(const plan_step *step) {
+  if (step->kind == STEP_ROUTINE) return routine_is_fourier(step->callee) ? "fourier" : "sort";
+  return step->kind == STEP_COPY ? "copy" : "extern";
+}
+
 static void report_step(const execution *x, const plan_step *step, int64_t start_ns) {
-  kiln_step_info info = {step->kind == STEP_COPY      ? "copy"
-                         : step->kind == STEP_ROUTINE ? "sort"
-                                                      : "extern",
-                         -1, clock_ns() - start_ns, step->effort.operations, step->effort.bytes};
+  kiln_step_info info = {library_name(step), -1, clock_ns() - start_ns, step->effort.operations,
+                         step->effort.bytes};
   kernel_symbol symbol;
   if (step->kind == STEP_KERNEL) {
     symbol = kernel_symbol_of(x->executable->plan.kernels[step->callee]);

@@ -55,7 +55,7 @@ static void check_argsort(plan_routine routine, size_t count, uint64_t varying_b
   uint64_t fixed_bits = next_random() & ~varying_bits;
   for (size_t i = 0; i < ROWS * count; i++)
     memcpy(keys + i * width, &(uint64_t){fixed_bits | (next_random() & varying_bits)}, width);
-  size_t stride = argsort_scratch_bytes(routine, count);
+  size_t stride = routine_scratch_bytes(routine, count);
   char *scratch = test_malloc(THREADS * stride);
   plan_step step = {.kind = STEP_ROUTINE,
                     .callee = routine,

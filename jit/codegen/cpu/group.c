@@ -33,7 +33,7 @@ typedef struct grouper {
 } grouper;
 
 static weight weigh(const grouper *g, const task *t) {
-  weight w = {.needs_executor = t->kind == TASK_ARGSORT || t->kind == TASK_EXTERN};
+  weight w = {.needs_executor = t->kind == TASK_ARGSORT || t->call};
   if (t->stage) {
     const stage *s = t->stage;
     w.cycles = w.total_cycles = choose_schedule(s, s->extents, g->target).cycles;

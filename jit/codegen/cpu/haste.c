@@ -11,7 +11,8 @@ enum {
   SHARES = 80, /* of a launch's time, of which hasty kernels would have had one */
   LIKELY_THREADS = 4,
   FIXED_SIZE = 30, /* what any kernel costs to compile, in the units of op_cost */
-  CYCLES_PER_KEY = 4,
+  CYCLES_PER_KEY = 2,
+  CYCLES_PER_POINT = 1,
 };
 
 /* The steps that run one kernel. */
@@ -33,6 +34,7 @@ static double count_cycles(census *c, const block *tasks, double runs) {
     const task *t = tasks->items[i];
     double cycles = t->blocks ? INFINITY : 0;
     if (t->kind == TASK_ARGSORT) cycles = runs * CYCLES_PER_KEY * (double)t->input->elements;
+    if (t->kind == TASK_FOURIER) cycles = runs * CYCLES_PER_POINT * (double)t->call->elements;
     if (t->kernel) {
       cycles = runs * t->kernel->cycles / (double)min64(t->kernel->workers, LIKELY_THREADS);
       VEC_PUSH(c->arena, &c->claims, (claim){t->kernel, cycles, c->claims.count});

@@ -1,14 +1,15 @@
 /* Fourier transforms, along one dimension at a time, of signals laid out as [part, outer, n,
  * inner]. A real signal has one part, and a complex one two.
  *
- * n is split into a few large radices, as in Stockham's method. The short transforms of one
- * radix are together one real product of matrices. That is several times the arithmetic of
- * butterflies, but it runs at the machine's peak and takes two kernels for every four bits of n. A
+ * n is split into a few large radices, as in Stockham's method. On a CPU, the transforms of one
+ * radix are a library routine if its prime factors are small. Otherwise they are together one real
+ * product of matrices: several times the arithmetic of butterflies, but at the machine's peak. A
  * length with a large prime factor becomes a convolution of a better length, as Bluestein showed.
  */
 #include <math.h>
 
 #include "base/numbers.h"
+#include "base/plan.h"
 #include "jit/passes/expand/arithmetic.h"
 #include "jit/passes/expand/expander.h"
 
@@ -16,6 +17,9 @@ enum { PART, OUTER, LENGTH, INNER };
 
 enum {
   BEST_RADIX = 16,
+  LONGEST_ROUTINE = 2048,    /* a vector of such signals stays in the cache */
+  FEW_POINTS = 256,          /* do not repay a step of their own */
+  FEW_SIGNALS = 4,           /* do not fill the routine's vectors */
   LONGEST_DIRECT = 64,       /* up to here, one stage beats two with short loops */
   LARGEST_PRIME_RADIX = 251, /* past this, a convolution is cheaper */
   LONGEST_HALVED = 1 << 20,  /* a real signal, which then needs a table as long as itself */
@@ -129,14 +133,28 @@ static int64_t divisor_between(int64_t n, int64_t least, int64_t most) {
   return 0;
 }
 
-/* Near-equal radices, in as few stages as the best one allows. The first is used last. */
-static radices choose_radices(int64_t n) {
+static bool suits_routine(const graph *g, int64_t length, int64_t signals) {
+  if (g->is_for_gpu || length <= BEST_RADIX || length * signals <= FEW_POINTS) return false;
+  for (int64_t prime = 2; prime <= FOURIER_MAX_PRIME; prime++)
+    while (length % prime == 0) length /= prime;
+  return length == 1;
+}
+
+/* Cutting a long signal in two makes many short ones. */
+static int64_t longest_radix(const graph *g, int64_t n, int64_t signals) {
+  if (!suits_routine(g, n, signals)) return BEST_RADIX;
+  return signals > FEW_SIGNALS ? LONGEST_ROUTINE : min64(LONGEST_ROUTINE, n / 2);
+}
+
+/* Near-equal radices, in as few stages as the longest allows. The first is used last. */
+static radices choose_radices(const graph *g, int64_t n, int64_t signals) {
+  int64_t longest = longest_radix(g, n, signals);
   if (n <= LONGEST_DIRECT) return (radices){1, {n}};
   radices r = {0};
   do {
-    double stages = fmax(1, ceil(log((double)n) / log(BEST_RADIX) - 1e-9));
+    double stages = fmax(1, ceil(log((double)n) / log((double)longest) - 1e-9));
     int64_t even = (int64_t)ceil(pow((double)n, 1 / stages) - 1e-9);
-    int64_t radix = divisor_between(n, even, BEST_RADIX);
+    int64_t radix = divisor_between(n, even, longest);
     for (int64_t d = even; !radix && d > 1; d--) radix = divisor_between(n, d, d);
     if (!radix) radix = divisor_between(n, BEST_RADIX, LARGEST_PRIME_RADIX);
     if (!radix) return (radices){0};
@@ -146,12 +164,58 @@ static radices choose_radices(int64_t n) {
   return r;
 }
 
+/* Parts that were stacked stay apart, and so need not be stored together. */
+static node *part_of(graph *g, node *x, int part, kiln_type type) {
+  node *stack = x;
+  while (keeps_order(stack)) stack = stack->operands[0];
+  bool is_stack = stack->kind == NODE_CONCAT && stack->value == PART && stack->num_operands == 2 &&
+                  extent(x, PART) == 2 && extent(stack, PART) == 2;
+  if (part == extent(x, PART)) return graph_splat(g, with_dtype(type, x->type.dtype), 0);
+  return graph_reshape(g, is_stack ? stack->operands[part] : unstack_node(g, x, PART, part), type);
+}
+
+static node *routine_roots(const fourier *f, int64_t n) {
+  fourier forward = {f->graph, f->dtype, -1};
+  kiln_type type = with_dtype(SIZES(n, 2), f->dtype);
+  void *entries = new_table(f, type);
+  for (int64_t k = 0; k < n; k++) {
+    root w = root_of_unity(&forward, k, n);
+    set_entry(f, entries, 2 * k, w.re);
+    set_entry(f, entries, 2 * k + 1, w.im);
+  }
+  return graph_opaque(f->graph, type, entries);
+}
+
+/* As transform_digit. */
+static node *transform_by_routine(const fourier *f, node *x, int64_t parts) {
+  graph *g = f->graph;
+  const int64_t *dims = x->type.dims;
+  kiln_type type = with_dtype(SIZES(dims[OUTER] * dims[2], dims[3], dims[4]), f->dtype);
+  node *operands[] = {part_of(g, x, 0, type), part_of(g, x, 1, type), routine_roots(f, dims[3])};
+  for (int part = 0; part < 2; part++) operands[part] = graph_copy(g, operands[part]);
+  node *n = graph_add(g, &(node){.kind = NODE_FOURIER,
+                                 .type = type,
+                                 .value = f->sign,
+                                 .num_operands = 3,
+                                 .operands = operands});
+  graph_add_results(g, n, operands, 2);
+  node *results[2];
+  for (int part = 0; part < 2; part++) {
+    results[part] =
+        graph_reshape(g, n->results[part], SIZES(dims[OUTER], dims[2], dims[3], dims[4]));
+    results[part] = graph_transpose(g, results[part], (int64_t[]){0, 2, 1, 3});
+  }
+  return stack_nodes(g, results, (int)parts, PART);
+}
+
 /* [part, outer, done, q, rest] becomes [part, outer, k, done, rest], by the definition of a
  * transform from q to k. `parts` is 1 if only the real part is wanted. */
 static node *transform_digit(const fourier *f, node *x, int64_t parts) {
   enum { K = OUTER + 1, DONE, REST, FROM_PART, Q };
   graph *g = f->graph;
   const int64_t *dims = x->type.dims;
+  if (suits_routine(g, dims[3], x->elements / dims[PART] / dims[3]))
+    return transform_by_routine(f, x, parts);
   kiln_type space = SIZES(parts, dims[OUTER], dims[3], dims[2], dims[4], dims[PART], dims[3]);
   axis_map weights[] = {axis_from(PART), axis_from(FROM_PART), axis_from(Q), axis_from(K)};
   axis_map points[] = {axis_from(FROM_PART), axis_from(OUTER), axis_from(DONE), axis_from(Q),
@@ -228,7 +292,7 @@ static node *placed(graph *g, node *x, int64_t offset, int64_t length) {
 static node *transform_by_convolution(const fourier *f, node *x, int64_t parts) {
   graph *g = f->graph;
   int64_t n = extent(x, LENGTH), length = good_length(2 * n - 1);
-  radices r = choose_radices(length);
+  radices r = choose_radices(g, length, 1);
   fourier inverse = {g, f->dtype, -f->sign};
   node *chirp = chirp_of(f, n), *taps = mul(g, conjugated(g, chirp), 1 / (double)length);
   node *wrapped = placed(g, graph_slice(g, taps, LENGTH, n - 1, n - 1, -1), length - n + 1, length);
@@ -239,15 +303,17 @@ static node *transform_by_convolution(const fourier *f, node *x, int64_t parts) 
 }
 
 static node *transform(const fourier *f, node *x, int64_t parts) {
-  radices r = choose_radices(extent(x, LENGTH));
+  radices r = choose_radices(f->graph, extent(x, LENGTH), extent(x, OUTER) * extent(x, INNER));
   return r.count ? transform_in_stages(f, x, &r, parts) : transform_by_convolution(f, x, parts);
 }
 
 /* Real signals. One of even length passes for a complex one of half that, with the even points as
  * its real part and the odd ones as its imaginary. */
 
-static bool repays_halving(int64_t n) {
-  return n % 2 == 0 && n > LONGEST_DIRECT && n <= LONGEST_HALVED;
+/* The routine is so fast that the passes before and after would cost more than they save. */
+static bool repays_halving(const graph *g, int64_t n) {
+  return !suits_routine(g, n, FEW_POINTS) && n % 2 == 0 && n > LONGEST_DIRECT &&
+         n <= LONGEST_HALVED;
 }
 
 /* Frequencies 0 to n / 2 of the halved signal give twice those of the real one, and the inverse
@@ -273,7 +339,7 @@ static node *followed_by(graph *g, node *first, node *second) {
 static node *transform_from_real(const fourier *f, node *x) {
   graph *g = f->graph;
   int64_t n = extent(x, LENGTH);
-  if (!repays_halving(n)) return graph_slice(g, transform(f, x, 2), LENGTH, 0, n / 2 + 1, 1);
+  if (!repays_halving(g, n)) return graph_slice(g, transform(f, x, 2), LENGTH, 0, n / 2 + 1, 1);
   x = graph_reshape(g, x, SIZES(1, extent(x, OUTER), n / 2, 2));
   x = transform(f, graph_transpose(g, x, (int64_t[]){INNER, OUTER, LENGTH, PART}), 2);
   return mul(g, untangled(f, followed_by(g, x, graph_slice(g, x, LENGTH, 0, 1, 1))), 0.5);
@@ -289,7 +355,7 @@ static node *with_real_ends(graph *g, node *x) {
 
 static node *transform_to_real(const fourier *f, node *x, int64_t n) {
   graph *g = f->graph;
-  if (!repays_halving(n)) {
+  if (!repays_halving(g, n)) {
     int64_t missing = n - extent(x, LENGTH);
     node *mirrored = conjugated(g, graph_slice(g, x, LENGTH, missing, missing, -1));
     return transform(f, followed_by(g, x, mirrored), 1);
@@ -326,7 +392,7 @@ legal expand_fft(graph *g, const ir_op *op, const legal *in) {
   }
   legal result = {.dtype = type.dtype};
   for (int p = 0; p < count_parts(type.dtype); p++) {
-    node *part = graph_reshape(g, unstack_node(g, x, PART, p), type);
+    node *part = part_of(g, x, p, type);
     result.parts[p] = is_inverse ? mul(g, part, 1 / points) : part;
   }
   return result;
