@@ -21,6 +21,7 @@ typedef struct device_work {
   char *scratch; /* worker w's begins at w * scratch_stride */
   size_t scratch_stride;
   const atomic_int *cancelled; /* for STEP_KERNEL */
+  bool is_alone;               /* keeps it on the caller's thread */
 } device_work;
 
 /* Threads may call these together. */

@@ -97,7 +97,8 @@ static void run(device *d, const device_work *work) {
     task = run_copy;
     items = ceil_div((int64_t)step->size, COPY_ITEM_BYTES);
   }
-  pool_run(d->pool, (int)min64(step->workers, POOL_MAX_THREADS), items, task, (void *)work);
+  int workers = work->is_alone ? 1 : (int)min64(step->workers, POOL_MAX_THREADS);
+  pool_run(d->pool, workers, items, task, (void *)work);
 }
 
 static void destroy(device *d) {

@@ -1,6 +1,7 @@
 /* The direct path's executables, for CPUs and GPUs. */
 #pragma once
 
+#include "base/pace.h"
 #include "kiln/launch.h"
 #include "launcher/core/artifact.h"
 #include "launcher/core/program.h"
@@ -20,6 +21,8 @@ typedef struct direct_executable {
   frame_stock *frames;
   frame_layout frame; /* a GPU's ends where the temporaries would begin */
   struct gpu_code *gpu_code;
+  pace *pace; /* points to the next, unless no step can use another thread */
+  pace own_pace;
   loaded_code *code;
   kernel_function *kernels[];
 } direct_executable;

@@ -16,14 +16,20 @@ static size_t aligned(size_t size) {
   return (size_t)round_up((int64_t)size, PLAN_ALIGNMENT);
 }
 
-static frame_layout lay_out_frame(const kiln_program *program, const plan *p, int threads) {
+static int64_t most_threads(const plan *p, const device *d) {
   int64_t workers = 1;
-  for (size_t i = 0; i < p->num_steps; i++) workers = max64(workers, p->steps[i].workers);
+  for (size_t i = 0; i < p->num_steps; i++)
+    workers = max64(workers, p->steps[i].items ? min64(p->steps[i].workers, p->steps[i].items)
+                                               : p->steps[i].workers);
+  return min64(workers, d->info.threads);
+}
+
+static frame_layout lay_out_frame(const kiln_program *program, const plan *p, int64_t threads) {
   frame_layout frame = {.buffers = binding_workspace_bytes(program),
                         .scratch_stride = aligned(p->scratch_bytes)};
   frame.temporaries = aligned(frame.buffers + p->num_slots * sizeof(void *));
   frame.scratch = frame.temporaries + aligned(p->temporary_bytes);
-  frame.size = frame.scratch + (size_t)min64(workers, threads) * frame.scratch_stride;
+  frame.size = frame.scratch + (size_t)threads * frame.scratch_stride;
   return frame;
 }
 
@@ -73,7 +79,8 @@ kiln_status executable_open(const signature *s, const artifact *source, struct e
                            .fates = fates_if_any(&contents),
                            .device = d,
                            .frames = &context_entry_of(program->context, host)->frames,
-                           .frame = lay_out_frame(program, p, d->info.threads)};
+                           .frame = lay_out_frame(program, p, most_threads(p, d))};
+  if (most_threads(p, d) > 1) e->pace = &e->own_pace;
   e->base = (struct executable){.path = signature_entry(s)->direct,
                                 .kernels = p->num_kernels,
                                 .temporary_bytes = e->frame.size - e->frame.temporaries,

@@ -95,7 +95,7 @@ static void shape_kernel(grouper *g, kernel *k) {
   if (k->kind == KERNEL_ROWS) shape_rows(g->exprs, g->target, k);
   if (k->kind == KERNEL_MATMUL) shape_matmul(g->exprs, g->target, k);
   double repaid = k->cycles / CYCLES_PER_WORKER;
-  k->workers = (int)max64(1, min64(k->items, repaid < INT16_MAX ? (int64_t)repaid : INT16_MAX));
+  k->workers = (int)max64(1, k->items == 1 ? 1 : repaid < INT16_MAX ? (int64_t)repaid : INT16_MAX);
   place_buffers(g, k);
   find_origins(k, 1);
 }

@@ -36,7 +36,8 @@ static double count_cycles(census *c, const block *tasks, double runs) {
     if (t->kind == TASK_ARGSORT) cycles = runs * CYCLES_PER_KEY * (double)t->input->elements;
     if (t->kind == TASK_FOURIER) cycles = runs * CYCLES_PER_POINT * (double)t->call->elements;
     if (t->kernel) {
-      cycles = runs * t->kernel->cycles / (double)min64(t->kernel->workers, LIKELY_THREADS);
+      cycles = runs * t->kernel->cycles /
+               (double)min64(min64(t->kernel->workers, t->kernel->items), LIKELY_THREADS);
       VEC_PUSH(c->arena, &c->claims, (claim){t->kernel, cycles, c->claims.count});
     }
     for (int b = 0; t->blocks && b < t->num_blocks; b++)
