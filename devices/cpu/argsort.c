@@ -2,6 +2,7 @@
  * their order as numbers is the stable order of the keys. */
 #include "devices/cpu/argsort.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -10,12 +11,22 @@ typedef uint64_t pair;
 enum {
   SHORT_ROW = 48,  /* up to here, comparing all with all beats clearing histograms */
   LONG_ROW = 1536, /* from here, wide digits repay their larger histograms */
+  FEW_KEPT = 64,
+  BLOCK = 32,
   NARROW_DIGIT = 8,
   WIDE_DIGIT = 11,
 };
 
 static pair make_pair(uint32_t key, size_t position) {
   return (pair)key << 32 | (uint32_t)position;
+}
+
+static pair least(pair a, pair b) {
+  return a < b ? a : b;
+}
+
+static pair greatest(pair a, pair b) {
+  return a > b ? a : b;
 }
 
 /* Quadratic, but with no branch to mispredict. */
@@ -75,15 +86,45 @@ static void store_positions(void *positions, size_t first, const pair *sorted, s
   }
 }
 
-/* Only a key below the worst of those kept so far is a candidate, and ever fewer are. When the
- * candidates fill their room they are sorted, and cut back to the best. */
-void argsort_u32(void *positions, const void *keys, size_t count, size_t kept, void *scratch) {
-  pair *pairs = scratch, *spare = pairs + count;
+static uint32_t load_u32(const void *keys, size_t position) {
+  uint32_t key;
+  memcpy(&key, (const char *)keys + position * sizeof key, sizeof key);
+  return key;
+}
+
+/* Skips whole blocks, in a form that compiles to vectors, and returns where it stopped. */
+static size_t skip_to_block_below(const void *keys, size_t first, size_t count, uint32_t bar) {
+  for (; first + BLOCK <= count; first += BLOCK) {
+    int below = 0;
+    for (size_t i = 0; i < BLOCK; i++) below |= -(load_u32(keys, first + i) < bar);
+    if (below) break;
+  }
+  return first;
+}
+
+/* Only a key below the worst of those kept so far is a candidate, and ever fewer are. */
+static const pair *keep_by_insertion(const void *keys, size_t count, size_t kept, pair *best) {
+  for (size_t i = 0; i < kept; i++) best[i] = UINT64_MAX;
+  for (size_t i = 0; i < count;) {
+    if (i >= kept) i = skip_to_block_below(keys, i, count, best[kept - 1] >> 32);
+    for (size_t end = i + BLOCK; i < end && i < count; i++) {
+      pair next = make_pair(load_u32(keys, i), i);
+      if (__builtin_expect(next > best[kept - 1], 1)) continue;
+      /* With no branch to mispredict: each place takes the middle one of three. */
+      for (size_t at = kept - 1; at; at--) best[at] = least(best[at], greatest(best[at - 1], next));
+      best[0] = least(best[0], next);
+    }
+  }
+  return best;
+}
+
+/* When the candidates fill their room they are sorted, and cut back to the best. */
+static const pair *keep_by_sorting(const void *keys, size_t count, size_t kept, pair *pairs) {
+  pair *spare = pairs + count;
   size_t found = 0, room = 4 * kept + SHORT_ROW;
   uint64_t bar = UINT64_MAX;
   for (size_t i = 0; i < count; i++) {
-    uint32_t key;
-    memcpy(&key, (const char *)keys + i * sizeof key, sizeof key);
+    uint32_t key = load_u32(keys, i);
     if (__builtin_expect(key >= bar, 1)) continue;
     pairs[found++] = make_pair(key, i);
     if (found < room) continue;
@@ -91,7 +132,14 @@ void argsort_u32(void *positions, const void *keys, size_t count, size_t kept, v
     found = kept;
     bar = pairs[kept - 1] >> 32;
   }
-  store_positions(positions, 0, sort_pairs(pairs, spare, found), kept);
+  return sort_pairs(pairs, spare, found);
+}
+
+void argsort_u32(void *positions, const void *keys, size_t count, size_t kept, void *scratch) {
+  bool keeps_few = kept <= FEW_KEPT && 4 * kept <= count;
+  store_positions(positions, 0,
+                  (keeps_few ? keep_by_insertion : keep_by_sorting)(keys, count, kept, scratch),
+                  kept);
 }
 
 static uint64_t load_u64(const void *keys, size_t position) {

@@ -56,6 +56,13 @@ static expr map_element(element_builder *b, const node *n, const expr *at, expr 
   return expr_apply(p, &n->op, args, n->num_operands);
 }
 
+/* A scatter skips what lies outside its base, so such a clamp would only prevent overflow. */
+static bool can_go_unclamped(const node *n, int d, expr shift) {
+  const axis_map *axis = &n->axes[d];
+  return n->kind == NODE_SCATTER && shift->dtype == KILN_I32 && !axis->scales[0] &&
+         axis->shift_min < 0 && axis->shift_max >= n->type.dims[d];
+}
+
 void follow_axes(element_builder *b, const node *n, const expr *at, expr guard, expr *out) {
   for (int d = 0; d < n->num_axes; d++) {
     const axis_map *axis = &n->axes[d];
@@ -64,8 +71,10 @@ void follow_axes(element_builder *b, const node *n, const expr *at, expr guard, 
       if (axis->scales[t]) out[d] = index_add(b->pool, out[d], axis->scales[t], at[axis->dims[t]]);
     if (!axis->shift) continue;
     expr shift = element_of(b, n->operands[axis->shift], at, guard);
-    out[d] = index_add(b->pool, out[d], 1,
-                       index_clamp(b->pool, shift, axis->shift_min, axis->shift_max));
+    shift = can_go_unclamped(n, d, shift)
+                ? expr_convert(b->pool, shift, KILN_I64)
+                : index_clamp(b->pool, shift, axis->shift_min, axis->shift_max);
+    out[d] = index_add(b->pool, out[d], 1, shift);
   }
 }
 

@@ -6,11 +6,13 @@
 
 enum {
   FEW_RESULTS = 64,      /* too few to share among threads */
-  LARGE_INPUT = 65536,   /* enough elements to repay a second pass */
+  LARGE_INPUT = 32768,   /* enough elements to repay a second pass */
   LONG_FOLD = 4096,      /* past this, the operands of a product outgrow the cache */
   DRIFTING_FOLD = 65536, /* past this, a sum of floats loses too many digits */
   SHORTEST_CHUNK = 256,  /* of a fold that is split */
   MOST_CHUNKS = 64,
+  MOST_COPIES = 16,     /* of the base of a scatter */
+  UPDATES_PER_COPY = 4, /* of each element, to repay clearing it and folding it in */
   MAX_DECODING_OPS = 256,
 };
 
@@ -106,6 +108,11 @@ typedef struct cut {
   int64_t chunks;
 } cut;
 
+static int64_t divisor_up_to(int64_t extent, int64_t most) {
+  while (extent % most) most--;
+  return most;
+}
+
 static cut choose_cut(const node *input, int rank) {
   kiln_type type = input->type;
   int64_t results = type_elements((kiln_type){.rank = rank, .dims = type.dims});
@@ -120,8 +127,8 @@ static cut choose_cut(const node *input, int rank) {
   if (wanted < 2 || type.rank == MAX_DIMS) return (cut){.chunks = 1};
   int dim = rank;
   while (type.dims[dim] == 1) dim++;
-  int64_t chunks = wanted = min64(wanted, type.dims[dim]);
-  while (type.dims[dim] % chunks) chunks--;
+  wanted = min64(wanted, type.dims[dim]);
+  int64_t chunks = divisor_up_to(type.dims[dim], wanted);
   /* Uneven chunks need padding, which would hide a product of matrices. */
   return (cut){dim, chunks > wanted / 4 || is_product ? chunks : wanted};
 }
@@ -197,12 +204,10 @@ void graph_scan(graph *g, const fold *f, int64_t dim, node **results) {
   take_results(g, n, f, results);
 }
 
-void graph_scatter(graph *g, const fold *f, const axis_map *axes, node *const *shifts,
-                   int num_shifts, node **results) {
+static void add_scatter(graph *g, const fold *f, const axis_map *axes, node *const *shifts,
+                        int num_shifts, node **results) {
   kiln_type type = f->inits[0]->type;
-  for (int i = 0; i < f->count; i++) results[i] = f->inits[i];
-  if (!f->inits[0]->elements || !f->inputs[0]->elements) return;
-  for (int i = 0; i < f->count; i++) results[i] = graph_copy(g, results[i]);
+  for (int i = 0; i < f->count; i++) results[i] = graph_copy(g, f->inits[i]);
   int first_shift = 3 * f->count;
   node **operands = fold_operands(g, results, f->inputs, f, num_shifts);
   for (int i = 0; i < num_shifts; i++) operands[first_shift + i] = shifts[i];
@@ -218,4 +223,59 @@ void graph_scatter(graph *g, const fold *f, const axis_map *axes, node *const *s
                                  .num_axes = type.rank,
                                  .axes = renumbered});
   take_results(g, n, f, results);
+}
+
+/* Updates that may collide run in order, on one thread. If they are many for the size of the base,
+ * each chunk of them goes into a blank copy of its own, and then the copies are folded. */
+static int64_t count_copies(const fold *f, const axis_map *axes) {
+  const node *base = f->inits[0], *updates = f->inputs[0];
+  scalar neutral;
+  if (f->count > 1 || updates->elements < LARGE_INPUT || !is_monoid(f->combined[0], &neutral) ||
+      max64(base->type.rank, updates->type.rank) == MAX_DIMS)
+    return 1;
+  for (int d = 0; d < base->type.rank; d++)
+    if (axes[d].scales[0] && axes[d].dims[0] == 0) return 1;
+  int64_t wanted =
+      min64(updates->elements / base->elements / UPDATES_PER_COPY, updates->type.dims[0]);
+  wanted = floor_pow2(max64(1, min64(MOST_COPIES, wanted)));
+  int64_t even = divisor_up_to(updates->type.dims[0], wanted);
+  return even > wanted / 2 ? even : wanted;
+}
+
+static node *scatter_in_chunks(graph *g, const fold *f, const axis_map *axes, node *const *shifts,
+                               int num_shifts, cut c) {
+  node *base = f->inits[0], *cut_shifts[MAX_DIMS], *copies = NULL, *total = NULL;
+  scalar blank;
+  is_monoid(f->combined[0], &blank);
+  node *neutral = graph_splat(g, scalar_type(base->type.dtype), blank);
+  for (int i = 0; i < num_shifts; i++)
+    cut_shifts[i] =
+        cut_into_chunks(g, shifts[i], graph_splat(g, scalar_type(shifts[i]->type.dtype), 0), c);
+  shape stacked = {base->type.rank + 1, {c.chunks}};
+  axis_map moved[MAX_DIMS] = {axis_from(0)};
+  int64_t chunks_last[MAX_DIMS] = {0};
+  for (int d = 0; d < base->type.rank; d++) {
+    stacked.dims[d + 1] = base->type.dims[d];
+    moved[d + 1] = axes[d];
+    moved[d + 1].dims[0]++;
+    chunks_last[d] = d + 1;
+  }
+  node *updates = cut_into_chunks(g, f->inputs[0], neutral, c);
+  node *blanks = graph_broadcast(g, neutral, shape_type(&stacked, 0));
+  add_scatter(g, &(fold){1, &updates, &blanks, f->combined}, moved, cut_shifts, num_shifts,
+              &copies);
+  copies = graph_transpose(g, copies, chunks_last);
+  add_reduce(g, &(fold){1, &copies, &neutral, f->combined}, base->type.rank, true, &total);
+  return graph_apply(g, f->combined[0], (node *[]){base, total});
+}
+
+void graph_scatter(graph *g, const fold *f, const axis_map *axes, node *const *shifts,
+                   int num_shifts, node **results) {
+  for (int i = 0; i < f->count; i++) results[i] = f->inits[i];
+  if (!f->inits[0]->elements || !f->inputs[0]->elements) return;
+  cut c = {.chunks = g->is_for_gpu ? 1 : count_copies(f, axes)};
+  if (c.chunks > 1)
+    results[0] = scatter_in_chunks(g, f, axes, shifts, num_shifts, c);
+  else
+    add_scatter(g, f, axes, shifts, num_shifts, results);
 }

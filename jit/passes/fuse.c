@@ -15,6 +15,8 @@ enum {
   FEW_REPEATS = 4,      /* the emitter unrolls such a dimension, and so shares the work again */
   LARGE_ELEMENTS = 65536,
   CHEAP_OPS = 3,
+  SINGLE_OPS = 8, /* that are cheaper one element at a time than a pass in vectors is */
+  MANY_UPDATES = 1024,
   DIVISION_COST = 16, /* of indices, which a reshape may need */
   COSTLY = 1 << 20,
 };
@@ -27,6 +29,7 @@ typedef struct use {
   bool several;    /* by more than one root or path */
   bool hot;        /* over and over, by a loop or the inside of a fold */
   bool as_shift;
+  bool singly; /* by a scatter that cannot take them in vectors */
 } use;
 
 /* What recomputing a node takes. */
@@ -121,7 +124,7 @@ static bool must_store(const fuser *f, const node *n) {
     /* Views are free, except for chains of lookups, which would be chased again by each user. */
     if (n->num_operands > 1 && u->as_shift && u->several) return true;
     return root_is_full && !is_given(n->operands[0]) && !keeps_order(n);
-  case NODE_MAP:
+  case NODE_MAP: return root_is_full || repeats_work(n, u) || u->singly;
   case NODE_PAD: return root_is_full || repeats_work(n, u);
   case NODE_REDUCE: return !is_unrolled(n) || root_is_full || repeats_work(n, u);
   case NODE_CONCAT: /* stored piece by piece, with each piece's producers fused */
@@ -164,6 +167,15 @@ static int64_t operand_repeats(const node *n, int i) {
   return n->results ? fold_of(n).inputs[0]->elements : n->elements;
 }
 
+static bool scatters_singly(const node *n) {
+  const node *updates = fold_of(n).inputs[0];
+  int last = updates->type.rank - 1;
+  while (last > 0 && updates->type.dims[last] == 1) last--;
+  for (int d = 0; d < n->num_axes; d++)
+    if (n->axes[d].scales[0] && n->axes[d].dims[0] == last) return false;
+  return updates->elements >= MANY_UPDATES;
+}
+
 static use use_of_operand(const node *n, use u, int i) {
   bool same_index = n->kind == NODE_MAP || n->kind == NODE_COPY || keeps_order(n) ||
                     (n->kind == NODE_VIEW && i) || (n->stored && n->results);
@@ -171,6 +183,7 @@ static use use_of_operand(const node *n, use u, int i) {
   u.repeats = min64(u.repeats * min64(operand_repeats(n, i), COSTLY), COSTLY);
   u.hot |= u.root->kind == NODE_REDUCE && u.repeats > FEW_REPEATS;
   u.as_shift |= n->kind == NODE_VIEW && i;
+  u.singly |= n->kind == NODE_SCATTER && scatters_singly(n);
   return u;
 }
 
@@ -183,6 +196,7 @@ static void add_use(use *known, use u) {
   known->repeats = max64(known->repeats, u.repeats);
   known->hot |= u.hot;
   known->as_shift |= u.as_shift;
+  known->singly |= u.singly;
 }
 
 static bool is_in_inner_loop(const node *reader, const node *n) {
@@ -231,6 +245,9 @@ static void fuse_if_cheap(fuser *f, node *n) {
   bool is_optional = n->kind == NODE_MAP || n->kind == NODE_CONCAT;
   if (is_optional && !f->uses[n->id].hot && p.ops <= CHEAP_OPS &&
       p.bytes <= 1.5 * (double)kiln_dtype_size(n->type.dtype))
+    n->stored = false;
+  const use *u = &f->uses[n->id];
+  if (n->kind == NODE_MAP && u->singly && !repeats_work(n, u) && p.ops <= SINGLE_OPS)
     n->stored = false;
 }
 

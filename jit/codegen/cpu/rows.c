@@ -26,7 +26,8 @@ bool admit_to_rows(expr_pool *p, kernel *k, const stage *s) {
 static int64_t wanted_step(const stage *s, const schedule *how, int variable) {
   int64_t step = how->steps[variable];
   if (variable != how->lane_variable || s->num_folds || s->parallel == s->rank) return step;
-  return max64(step, min64(SCATTER_COLUMNS, floor_pow2(s->extents[variable] / 2)));
+  int64_t extent = s->extents[variable];
+  return max64(step, min64(SCATTER_COLUMNS, variable ? ceil_pow2(extent) : floor_pow2(extent / 2)));
 }
 
 /* The steps that the stages which matter would take along each shared variable, left alone. */

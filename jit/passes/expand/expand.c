@@ -98,7 +98,7 @@ static kiln_status expand_op(expander *x, const ir_op *op, const legal *in, lega
   case OP_REVERSE: move(g, op, expand_reverse, in, out); break;
   case OP_SLICE: move(g, op, expand_slice, in, out); break;
   case OP_TRANSPOSE: move(g, op, expand_transpose, in, out); break;
-  case OP_DOT_GENERAL: *out = expand_dot(g, op, in); break;
+  case OP_DOT_GENERAL: *out = expand_dot(x, op, in); break;
   case OP_CONVOLUTION: *out = expand_convolution(g, op, in); break;
   case OP_FFT: *out = expand_fft(g, op, in); break;
   case OP_CHOLESKY: *out = expand_cholesky(g, op, in); break;
@@ -168,7 +168,10 @@ kiln_status expand_region(expander *x, const ir_region *region, node *const *arg
     arguments += count_parts(argument.dtype);
     bind(x, &region->arguments[i], argument);
   }
-  for (int i = 0; i < region->num_ops; i++) TRY(expand_and_bind(x, region->ops[i]));
+  for (int i = 0; i < region->num_ops; i++) {
+    x->next_op = i + 1 < region->num_ops ? region->ops[i + 1] : NULL;
+    TRY(expand_and_bind(x, region->ops[i]));
+  }
   for (int i = 0; i < region->num_yields; i++) {
     legal yield = x->values[region->yields[i]->id];
     for (int p = 0; p < count_parts(yield.dtype); p++) *yields++ = yield.parts[p];

@@ -17,7 +17,8 @@ typedef struct expander {
   legal *values;    /* by ir_value id */
   size_t *ops_left; /* bounds inlining, which can be exponential */
   const extern_list *externs;
-  node *trip; /* a u64 that differs between the iterations of the loops around here */
+  node *trip;           /* a u64 that differs between the iterations of the loops around here */
+  const ir_op *next_op; /* after the one in hand, or NULL */
   bool in_combiner;
   kiln_error *err;
 } expander;
@@ -111,7 +112,11 @@ kiln_status expand_reduce(expander *x, const ir_op *op, const legal *in, legal *
 /* products.c */
 /* Of [batch, m, k] and [batch, k, n]. */
 legal legal_matmul(graph *g, legal lhs, legal rhs, kiln_dtype result);
-legal expand_dot(graph *g, const ir_op *op, const legal *in);
+legal expand_dot(const expander *x, const ir_op *op, const legal *in);
+/* As it is written, zeros between a dilated input's elements included. */
+legal convolve(graph *g, const ir_op *op, const legal *in);
+
+/* phases.c */
 legal expand_convolution(graph *g, const ir_op *op, const legal *in);
 
 /* windows.c */

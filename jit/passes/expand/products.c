@@ -1,11 +1,12 @@
 /* Dots and convolutions. Each is the sum of a product of two views: code generation finds matrix
  * products by that form, however the program spelled them. */
+#include "base/numbers.h"
 #include "jit/passes/expand/arithmetic.h"
 #include "jit/passes/expand/expander.h"
 
 /* Complex products of at most this many terms are summed as the specification writes them. */
 enum { FEW_TERMS = 4 };
-enum { MANY_DIMS = 12 };
+enum { MANY_DIMS = 12, LONG_ROW = 8 };
 
 /* Two operands as functions of [result..., summed...]. */
 typedef struct factors {
@@ -93,6 +94,41 @@ static factors spread_dot(graph *g, const void *how, node *lhs, node *rhs) {
   return (factors){lhs, rhs, dot->lhs_contracting.count};
 }
 
+typedef struct ordered_dot {
+  const ir_dot *dot;
+  int_list order; /* of its result's dimensions */
+} ordered_dot;
+
+static factors spread_in_order(graph *g, const void *how, node *lhs, node *rhs) {
+  const ordered_dot *d = how;
+  factors f = spread_dot(g, d->dot, lhs, rhs);
+  int64_t order[MAX_DIMS];
+  for (int i = 0; i < MAX_DIMS; i++) order[i] = i < d->order.count ? d->order.items[i] : i;
+  return (factors){graph_transpose(g, f.lhs, order), graph_transpose(g, f.rhs, order),
+                   f.num_summed};
+}
+
+/* Gradients and einsums follow a dot with a transpose. The dot can compute that order itself, if
+ * its last dimension is still one that can run along vectors. */
+static bool can_absorb(const ir_op *dot, const ir_op *next) {
+  if (!next || next->code != OP_TRANSPOSE || next->operands[0] != dot->results || !next->dims.count)
+    return false;
+  kiln_type type = dot->results[0].type;
+  int64_t last = next->dims.items[type.rank - 1];
+  return last >= dot->dot.lhs_batch.count &&
+         type.dims[last] >= min64(LONG_ROW, type.dims[type.rank - 1]);
+}
+
+/* The result is a view, which the transpose that follows will undo. */
+static legal multiply_in_order(graph *g, const ir_op *op, int_list order, const legal *in) {
+  legal product = multiply(g, spread_in_order, &(ordered_dot){&op->dot, order}, in[0], in[1],
+                           op->results[0].type.dtype);
+  int64_t back[MAX_DIMS];
+  for (int d = 0; d < order.count; d++) back[order.items[d]] = d;
+  EACH_PART(product, graph_transpose(g, part, back));
+  return product;
+}
+
 /* As [batch, free, contracting] or, with `contracts_first`, as [batch, contracting, free]. */
 static legal as_matrices(graph *g, legal v, int_list batch, int_list contracting,
                          bool contracts_first) {
@@ -121,11 +157,13 @@ legal legal_matmul(graph *g, legal lhs, legal rhs, kiln_dtype result) {
 }
 
 /* The many short dimensions of a tensor network leave no long loop, unless they are merged. */
-legal expand_dot(graph *g, const ir_op *op, const legal *in) {
+legal expand_dot(const expander *x, const ir_op *op, const legal *in) {
+  graph *g = x->graph;
   const ir_dot *dot = &op->dot;
   kiln_type type = op->results[0].type;
   if (type.rank + dot->lhs_contracting.count <= MANY_DIMS)
-    return multiply(g, spread_dot, dot, in[0], in[1], type.dtype);
+    return can_absorb(op, x->next_op) ? multiply_in_order(g, op, x->next_op->dims, in)
+                                      : multiply(g, spread_dot, dot, in[0], in[1], type.dtype);
   legal lhs = as_matrices(g, in[0], dot->lhs_batch, dot->lhs_contracting, false);
   legal rhs = as_matrices(g, in[1], dot->rhs_batch, dot->rhs_contracting, true);
   legal product = legal_matmul(g, lhs, rhs, type.dtype);
@@ -183,7 +221,7 @@ static factors spread_convolution(graph *g, const void *how, node *input, node *
                    result.rank - 1};
 }
 
-legal expand_convolution(graph *g, const ir_op *op, const legal *in) {
+legal convolve(graph *g, const ir_op *op, const legal *in) {
   kiln_type type = op->results[0].type;
   legal grouped = multiply(g, spread_convolution, op, in[0], in[1], type.dtype);
   EACH_PART(grouped, graph_reshape(g, part, type));
