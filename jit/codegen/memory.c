@@ -110,6 +110,7 @@ static expr narrowed(expr_pool *p, expr index) {
 static address find_address(emitter *em, buffer *b, expr index, bool as_offsets) {
   expr_pool *p = em->exprs;
   address a = {.dtype = b->dtype};
+  if (index->min == index->max) index = index_constant(p, index->min);
   bool is_sum = index->kind == EXPR_SUM;
   int64_t offset = constant_term(index);
   expr uniform = index_constant(p, 0), varying = uniform;

@@ -8,7 +8,7 @@ typedef struct term {
   int64_t scale;
 } term;
 
-/* Terms are in id order, and no atom is a sum or a constant. */
+/* Terms are in id order, and no atom is a sum or has only one value. */
 typedef struct linear {
   VEC(term) terms;
   int64_t offset;
@@ -36,6 +36,8 @@ static void add_atom(expr_pool *p, linear *l, expr atom, int64_t scale) {
 static void add_scaled(expr_pool *p, linear *l, expr e, int64_t scale) {
   if (e->kind == EXPR_CONSTANT || e->kind == EXPR_SUM)
     l->offset = wrapping_add_product(l->offset, scale, e->value);
+  else if (e->min == e->max)
+    l->offset = wrapping_add_product(l->offset, scale, e->min);
   else
     add_atom(p, l, e, scale);
   for (int i = 0; e->kind == EXPR_SUM && i < e->num_args; i++)
