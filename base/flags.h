@@ -20,6 +20,7 @@ typedef enum flag_origin {
 
 /* In the order of the flag's choices. */
 typedef enum compile_policy { POLICY_STRICT, POLICY_LAZY, POLICY_ASYNC } compile_policy;
+typedef enum haste { HASTE_AUTO, HASTE_NONE, HASTE_ALL } haste;
 
 /* TensorFlow's five switches and three lists, and kiln's additions. A list holds
  * TYPE[:ORDINAL][@PERCENT], with commas between. Modes are indexed by kiln_mode. */
@@ -49,6 +50,7 @@ typedef struct flags {
   int32_t cpu_device_count;
   char target[FLAG_TEXT_BYTES];
   bool flush_subnormals, no_constant_folding;
+  int32_t haste;
   int32_t platform_index;       /* -1 if the program is to say */
   char cublas[FLAG_TEXT_BYTES]; /* a file, "none", or "" to search for it */
   bool no_gpu_graphs, no_rank_binding;

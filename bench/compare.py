@@ -70,7 +70,9 @@ def time_xla(
     compile_ms = 1e3 * (time.perf_counter() - start)
     np.savez(folder / "expected.npz", *jax.tree.leaves(compiled(*arguments)))
 
-    return Timing(compile_ms, median_us(lambda: jax.block_until_ready(compiled(*arguments)), seconds))
+    return Timing(
+        compile_ms, median_us(lambda: jax.block_until_ready(compiled(*arguments)), seconds)
+    )
 
 
 def disagreement(got_file: Path, expected_file: Path) -> str | None:

@@ -8,6 +8,7 @@ import argparse
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,7 +40,7 @@ class Product(NamedTuple):
             for shape, how in shapes
         ]
 
-    def oriented(self, *factors: Any) -> list[Any]:
+    def oriented(self, factors: Sequence[Any]) -> list[Any]:
         return [x.mT if how == "T" else x for x, how in zip(factors, self.transposed, strict=True)]
 
 
@@ -58,11 +59,11 @@ PRODUCTS = [
 def time_all(product: Product, folder: Path, options: argparse.Namespace) -> list[float]:
     """The µs of XLA, NumPy and kiln."""
     factors = product.factors(np.random.default_rng(0))
-    a, b = product.oriented(*factors)
+    a, b = product.oriented(factors)
     blas = partial(np.matmul, a, b, out=a @ b)
 
     def multiply(*stored: jax.Array) -> jax.Array:
-        return jax.numpy.matmul(*product.oriented(*stored))
+        return jax.numpy.matmul(*product.oriented(stored))
 
     def one_round() -> list[float]:
         numpy_us = median_us(blas, options.seconds)

@@ -47,7 +47,7 @@ static kiln_status lower(void *state, kiln_error *err) {
     TRY(group_for_gpu(&out->exprs, &buffers, &tasks, err));
   } else {
     tasks = group_into_kernels(&out->exprs, out->target, &tasks);
-    choose_hasty_kernels(&out->arena, &tasks);
+    choose_hasty_kernels(&out->arena, &tasks, job->request->haste);
   }
   digest setting = digest_of(out->target, sizeof *out->target);
   setting.low ^= out->flushes_subnormals;
@@ -136,7 +136,7 @@ kiln_status jit_emit(const jit_lowered *lowered, size_t number, jit_format forma
   output_job job = {.lowered = lowered, .kernel = number};
   const kernel *k = lowered->planned.kernels[number];
   unit_open(&job.unit, lowered->target);
-  job.unit.is_hasty = k->is_hasty || (getenv("HASTY") && !target_is_gpu(lowered->target));
+  job.unit.is_hasty = k->is_hasty;
   job.unit.flushes_subnormals = lowered->flushes_subnormals;
   kiln_status status = run_folding(lowered, &job.arena, emit, &job, err);
   arena_free(&job.arena);

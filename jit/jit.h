@@ -2,6 +2,7 @@
  * the hashes of its kernels, then emit the code of each kernel that is wanted. */
 #pragma once
 
+#include "base/flags.h"
 #include "base/plan.h"
 #include "base/target.h"
 #include "jit/ir/ir.h"
@@ -16,6 +17,7 @@ typedef struct jit_request {
   bool keeps_constants;
   /* The code will run with subnormals flushed, so whatever is folded is computed that way too. */
   bool flushes_subnormals;
+  haste haste;
 } jit_request;
 
 typedef struct jit_lowered jit_lowered;

@@ -19,9 +19,10 @@ void combine_pieces(emitter *em, LLVMValueRef *pairs) {
                        .direction = CMP_GT};
     LLVMValueRef swap = emit_elementwise(em->unit, &later, (LLVMValueRef[]){pairs[1], pairs[3]});
     for (int i = 0; i < 2; i++) {
+      scalar_op pick = {.code = OP_SELECT};
       LLVMValueRef left = pairs[i], right = pairs[2 + i];
-      pairs[i] = LLVMBuildSelect(em->builder, swap, right, left, "");
-      pairs[2 + i] = LLVMBuildSelect(em->builder, swap, left, right, "");
+      pairs[i] = emit_elementwise(em->unit, &pick, (LLVMValueRef[]){swap, right, left});
+      pairs[2 + i] = emit_elementwise(em->unit, &pick, (LLVMValueRef[]){swap, left, right});
     }
   }
   combine_folds(em, pairs);

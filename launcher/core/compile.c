@@ -46,7 +46,8 @@ static kiln_status lower(compilation *c, const target *t, kiln_error *err) {
   jit_request request = {.target = t,
                          .donations = s->num_donated ? c->donations : NULL,
                          .keeps_constants = settings->no_constant_folding,
-                         .flushes_subnormals = settings->flush_subnormals};
+                         .flushes_subnormals = settings->flush_subnormals,
+                         .haste = (haste)settings->haste};
   TRY(program_function(s->program, &request.entry, err));
   jit_lowered *lowered;
   TRY(jit_lower(&request, &lowered, err));

@@ -73,9 +73,14 @@ static kiln_status put_donations(const signature *s, bytes *out, kiln_error *err
 }
 
 static void put_flags(const flags *settings, bytes *out) {
-  bytes_printf(out, "flags\t%s%s%s\n", settings->flush_subnormals ? "--flush-subnormals" : "",
-               settings->flush_subnormals && settings->no_constant_folding ? " " : "",
-               settings->no_constant_folding ? "--no-constant-folding" : "");
+  const char *set[] = {settings->flush_subnormals ? "--flush-subnormals" : NULL,
+                       settings->no_constant_folding ? "--no-constant-folding" : NULL,
+                       settings->haste == HASTE_NONE ? "--haste=none" : NULL,
+                       settings->haste == HASTE_ALL ? "--haste=all" : NULL};
+  bytes_printf(out, "flags\t");
+  for (size_t i = 0, listed = 0; i < COUNT_OF(set); i++)
+    if (set[i]) bytes_printf(out, "%s%s", listed++ ? " " : "", set[i]);
+  bytes_printf(out, "\n");
 }
 
 kiln_status description_write(const signature *s, const ir_function *entry, bytes *out,

@@ -18,7 +18,7 @@ digest key_of_build(void) {
 
 digest key_of_target(digest build, const target *t, const flags *settings) {
   int32_t choices[] = {settings->flush_subnormals, settings->no_constant_folding,
-                       settings->platform_index};
+                       settings->platform_index, settings->haste};
   return join(join(build, digest_of(t, sizeof *t)), digest_of(choices, sizeof choices));
 }
 

@@ -7,6 +7,7 @@ endforeach()
 kiln_test(events USES kiln_base test_allocations)
 kiln_test(flags USES kiln_base)
 kiln_test(memory USES kiln_base test_allocations)
+kiln_test(pace USES kiln_base)
 kiln_test(pool USES kiln_base test_allocations)
 
 # A broken pool hangs.

@@ -1,6 +1,7 @@
 foreach(name cpu ids name set topology)
   kiln_test(${name} USES kiln_devices test_allocations)
 endforeach()
+kiln_test(fourier USES kiln_devices)
 
 find_path(KILN_CUDA_HEADERS cudaTypedefs.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
 find_library(KILN_CUDA_STUB cuda HINTS ${KILN_CUDA_HEADERS}/../lib64/stubs)

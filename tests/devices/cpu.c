@@ -63,14 +63,14 @@ static void check_argsort(plan_routine routine, size_t count, uint64_t varying_b
                     .items = ROWS,
                     .size = count,
                     .kept = count};
-  cpu->driver->run(cpu,
-                   &(device_work){&step, NULL, (void *[]){positions, keys}, scratch, stride, NULL, false});
+  cpu->driver->run(
+      cpu, &(device_work){&step, NULL, (void *[]){positions, keys}, scratch, stride, NULL, false});
   for (size_t row = 0; row < ROWS; row++)
     assert_stably_sorted(positions + row * count * 4, keys + row * count * width, count, width);
   char *firsts = odd_buffer(ROWS * count * 4);
   for (step.kept = 1; step.kept < count; step.kept *= 7) {
-    cpu->driver->run(cpu,
-                     &(device_work){&step, NULL, (void *[]){firsts, keys}, scratch, stride, NULL, false});
+    cpu->driver->run(
+        cpu, &(device_work){&step, NULL, (void *[]){firsts, keys}, scratch, stride, NULL, false});
     for (size_t row = 0; row < ROWS; row++)
       assert_memory_equal(firsts + row * step.kept * 4, positions + row * count * 4, step.kept * 4);
   }

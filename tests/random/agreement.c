@@ -53,6 +53,21 @@ static machine open_lookalike(const char *description, int vector_bytes, int vec
   return m;
 }
 
+static void assert_agreement(machine *machines, size_t count, seeds range) {
+  int failures = count_disagreements(machines, count, range);
+  for (size_t i = 0; i < count; i++) {
+    kiln_context_release(machines[i].threaded);
+    kiln_context_release(machines[i].serial);
+  }
+  assert_int_equal(failures, 0);
+}
+
+/* Small programs would seldom have a hasty kernel of their own accord. */
+TEST(hasty_code_agrees_with_the_interpreter) {
+  machine hasty = open_machine("--haste=all");
+  assert_agreement(&hasty, 1, seeds_to_try(DEFAULT_COUNT / 4, FULL_COUNT / 4));
+}
+
 TEST(compiled_code_agrees_with_the_interpreter) {
   machine machines[] = {open_machine("--target=host"),
                         open_machine("--target=x86-64"),
@@ -60,13 +75,7 @@ TEST(compiled_code_agrees_with_the_interpreter) {
                         open_machine("--target=x86-64-v4"),
                         open_lookalike("the registers of AVX-512", 64, 32),
                         open_lookalike("the registers of NEON", 16, 32)};
-  int failures =
-      count_disagreements(machines, COUNT_OF(machines), seeds_to_try(DEFAULT_COUNT, FULL_COUNT));
-  for (size_t i = 0; i < COUNT_OF(machines); i++) {
-    kiln_context_release(machines[i].threaded);
-    kiln_context_release(machines[i].serial);
-  }
-  assert_int_equal(failures, 0);
+  assert_agreement(machines, COUNT_OF(machines), seeds_to_try(DEFAULT_COUNT, FULL_COUNT));
 }
 
 TEST(programs_compile_for_processors_that_may_be_absent) {
@@ -117,6 +126,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_wrong_element_is_noticed),
       cmocka_unit_test(compiled_code_agrees_with_the_interpreter),
+      cmocka_unit_test(hasty_code_agrees_with_the_interpreter),
       cmocka_unit_test(programs_compile_for_processors_that_may_be_absent),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 /* The CPU back end. */
 #pragma once
 
+#include "base/flags.h"
 #include "jit/llvm/unit.h"
 #include "jit/passes/kernel.h"
 
@@ -12,8 +13,8 @@ static inline double likely_trips(const task *t) {
   return t->kind != TASK_LOOP ? 1 : t->length ? (double)t->length : 8;
 }
 
-/* Sets `is_hasty` on the kernels whose speed hardly matters. */
-void choose_hasty_kernels(arena *a, const block *tasks);
+/* Sets `is_hasty`: left to itself, on the kernels whose speed hardly matters. */
+void choose_hasty_kernels(arena *a, const block *tasks, haste wanted);
 
 /* Adds the kernel to the unit, as a kernel_function. */
 void emit_cpu_kernel(llvm_unit *unit, expr_pool *p, const kernel *k, const char *name);

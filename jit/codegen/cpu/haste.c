@@ -73,12 +73,13 @@ static int best_bargain_first(const void *a, const void *b) {
   return order ? order : by_kernel(a, b);
 }
 
-void choose_hasty_kernels(arena *a, const block *tasks) {
+void choose_hasty_kernels(arena *a, const block *tasks, haste wanted) {
   census c = {.arena = a};
   double allowance = count_cycles(&c, tasks, 1) / SHARES;
   claim *steps = c.claims.items, *kinds = NEW_ARRAY(a, claim, c.claims.count);
   size_t count = c.claims.count, num_kinds = 0;
-  if (count < 2) return;
+  for (size_t i = 0; i < count; i++) steps[i].kernel->is_hasty = wanted == HASTE_ALL;
+  if (wanted != HASTE_AUTO || count < 2) return;
   qsort(steps, count, sizeof *steps, by_kernel);
   for (size_t i = 0; i < count; i++) {
     if (!i || compare_kernels(&steps[i - 1], &steps[i]))

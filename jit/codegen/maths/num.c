@@ -104,6 +104,9 @@ num num_compare(LLVMIntPredicate on_integers, LLVMRealPredicate on_reals, num a,
 
 num num_choose(num condition, num a, num b) {
   give_types(&a, &b);
+  /* LLVM's fast selector would fold a float's load into a blend of 16 bytes, and read too far. */
+  if (a.unit->is_hasty && is_real(a) && lanes_of(a) == 1)
+    return as_real(num_choose(condition, as_bits(a), as_bits(b)));
   return num_of(a.unit, LLVMBuildSelect(a.unit->builder, condition.value, a.value, b.value, ""));
 }
 

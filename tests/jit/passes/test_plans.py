@@ -181,3 +181,46 @@ def test_lanes_avoid_a_last_axis_of_three(emit):
 def test_one_emitter_fills_the_registers_of_every_target(emit, function, target, instruction):
     code = emit("asm", function, floats(101, 101), floats(101, 101), target=target)
     assert re.search(instruction, code)
+
+
+def test_only_kernels_that_hardly_matter_are_hasty(kiln):
+    def both(x, w, few):
+        return x @ w, jnp.tanh(few)
+
+    program = jax.jit(both).lower(floats(512, 512), floats(512, 512), floats(100)).as_text()
+
+    def hasty_kinds(*flags):
+        text = kiln("compile", "-", "--emit", "plan", *flags, input=program).stdout
+        return sorted(re.findall(r"^kernel \d+: (\w+).*hasty$", text, re.MULTILINE))
+
+    assert hasty_kinds() == ["serial"]
+    assert hasty_kinds("--haste=none") == []
+    assert hasty_kinds("--haste=all") == ["matmul", "serial"]
+
+
+def test_a_scatter_of_many_updates_is_shared_among_threads(plan):
+    made = plan(lambda at: jnp.zeros(100).at[at].add(1), np.zeros(1 << 20, np.int32))
+    assert made.workers > 1
+
+
+def test_a_transposed_convolution_multiplies_no_zeros(report):
+    def upsample(x, kernel):
+        return lax.conv_transpose(x, kernel, (2, 2), "SAME")
+
+    program = jax.jit(upsample).lower(floats(4, 16, 16, 32), floats(4, 4, 32, 32)).as_text()
+    profile = report("bench", "-", "--seconds", "0", "--profile", input=program)["profile"]
+    useful = 2 * (4 * 16 * 16) * (4 * 4 * 32 * 32)
+    assert sum(row["operations"] for row in profile) == pytest.approx(useful, rel=0.01)
+
+
+def test_a_product_is_computed_in_the_order_that_is_wanted(plan):
+    made = plan(lambda a, b: jnp.einsum("hqk,khd->qhd", a, b), floats(4, 90, 90), floats(90, 4, 64))
+    assert (made.kinds, made.temporaries) == (["matmul"], 0)
+
+
+def test_the_middle_of_a_padded_row_is_read_without_masks(emit):
+    def difference(x):
+        p = jnp.pad(x, ((0, 0), (1, 1)))
+        return p[:, 2:] - p[:, :-2]
+
+    assert "llvm.masked" not in emit("llvm", difference, floats(300, 500))

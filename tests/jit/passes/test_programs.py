@@ -193,6 +193,59 @@ def long_folds_of_prime_length(vector, tall, wide):
     return jnp.abs(vector).sum(), vector.argmax(), tall.var(0), jnp.exp(wide).sum()
 
 
+@program((101, 2100), (2100, 77), (77, 2100), (2100, 101))
+def deep_products_stored_every_way(a, b, b_turned, a_turned):
+    return jnp.tanh(a @ b / 40), a @ b_turned.T, a_turned.T @ b + 1, a_turned.T @ b_turned.T
+
+
+@program((3, 700), (700, 1301), (1301, 5), (1301, 3))
+def skinny_products(few_rows, wide, few_columns, shallow):
+    return jnp.abs(few_rows @ wide), wide @ few_columns, wide.T @ few_rows.T, shallow @ few_rows
+
+
+@program((40, 5, 33), (70, 5, 33), (5, 40, 70))
+def products_that_are_then_transposed(q, k, weights):
+    return jnp.einsum("qhd,khd->khq", q, k), jnp.einsum("hqk,khd->qhd", weights, k)
+
+
+@program((3, 17, 19, 24), (4, 3, 24, 21))
+def transposed_convolutions(x, kernel):
+    return [
+        lax.conv_transpose(x, kernel, strides, padding, dimension_numbers=NHWC)
+        for strides, padding in [((2, 2), "SAME"), ((3, 1), "VALID"), ((2, 3), "SAME")]
+    ]
+
+
+@program((100_003,), indices(70, 100_003) - 5, (20_011, 6), indices(31, 20_011))
+def scatters_of_many_updates(values, places, rows, groups):
+    base = values[:50]
+    counts = jnp.zeros(50, np.int32).at[places].add(1)
+    return (
+        base.at[places].add(values),
+        base.at[places].max(values),
+        counts,
+        rows[:31].at[groups].min(rows),
+    )
+
+
+@program((67, 203), (1001,))
+def stencils_that_read_past_the_edges(u, line):
+    p = jnp.pad(u, 2)
+    return p[:-4, 2:-2] + p[2:-2, :-4] - p[2:-2, 4:] * p[3:-1, 3:-1], jnp.roll(line, 5) - line
+
+
+@program(indices(60000, 465, 6))
+def lookups_whose_place_turns_out_to_be_fixed(x):
+    """Unrolled, the last copy along the short axis has min(max(5, shift), 5) for an index."""
+    places = jnp.minimum(jnp.maximum(jnp.arange(6), x[0, 0] % 4), 5)
+    return x[:, places] * 3 + x
+
+
+@program((9, 5000), indices(40, 9, 5000))
+def the_best_few_among_ties(x, tied):
+    return lax.top_k(x, 3), lax.top_k(tied, 64), lax.top_k(jnp.sort(x), 1)
+
+
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_agrees_with_xla(kiln, tmp_path, name):
     function, given = PROGRAMS[name]
