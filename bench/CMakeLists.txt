@@ -2,6 +2,11 @@ add_executable(kiln_cache_bench cache.c)
 target_link_libraries(kiln_cache_bench PRIVATE kiln_static Threads::Threads)
 set_target_properties(kiln_cache_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+add_executable(kiln_machine_bench machine.c)
+target_link_libraries(kiln_machine_bench PRIVATE Threads::Threads)
+target_compile_options(kiln_machine_bench PRIVATE -ffp-contract=fast)
+set_target_properties(kiln_machine_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 # It travels with the command in the bundle of scripts/gpu-check, so they share the library.
 add_executable(kiln_gpu_bench gpu.c)
 target_link_libraries(kiln_gpu_bench PRIVATE kiln_shared)

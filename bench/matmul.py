@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from compare import BUILT_KILN, median_us, run_kiln, time_xla
+from harness import BUILT_KILN, median_us, run_kiln, time_xla
 
 SETTLING_SECONDS = 0.25  # OpenBLAS's threads spin for a while after its last call
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import jax
 
-from compare import disagreement
+from harness import disagreement
 from gpu_check import table
 from gpu_check.cases import CASES, STREAM
 from gpu_check.conformance import check_suite

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import compare
+import harness
 from fields import FIELDS
 from workloads import WORKLOADS
 
@@ -16,7 +16,7 @@ TARGETS = {"host": set(), "x86-64": {"sse2"}, "x86-64-v3": {"avx2", "bmi2", "fma
 @pytest.fixture(scope="module", params=WORKLOADS)
 def exported(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
-    compare.run_xla(request.param, folder)
+    harness.run_xla(request.param, folder)
     yield folder
     for archive in folder.glob("*.npz"):  # pytest keeps the folders of its last runs
         archive.unlink()
@@ -28,14 +28,14 @@ def test_workload_agrees_with_xla(kiln, exported, target):
         pytest.skip(f"this CPU does not run {target}")
     got = exported / f"{target}.npz"
     kiln("run", "program.mlir", "-i", "inputs.npz", "-o", got, "--target", target, cwd=exported)
-    assert compare.disagreement(got, exported / "expected.npz") is None
+    assert harness.disagreement(got, exported / "expected.npz") is None
 
 
 @pytest.mark.parametrize("name", FIELDS)
 def test_the_small_form_of_a_further_workload_agrees_with_xla(kiln, tmp_path, name):
-    compare.run_xla(name, tmp_path, small=True)
+    harness.run_xla(name, tmp_path, small=True)
     kiln("run", "program.mlir", "-i", "inputs.npz", "-o", "got.npz", cwd=tmp_path)
-    assert compare.disagreement(tmp_path / "got.npz", tmp_path / "expected.npz") is None
+    assert harness.disagreement(tmp_path / "got.npz", tmp_path / "expected.npz") is None
 
 
 def test_cold_and_warm_results_are_bit_equal(report, exported):
@@ -63,4 +63,4 @@ def test_cold_and_warm_results_are_bit_equal(report, exported):
 def test_the_comparison_notices_differences(tmp_path, got, problem):
     np.savez(tmp_path / "expected.npz", [1.0, 2.0], [7])
     np.savez(tmp_path / "got.npz", *got)
-    assert problem in compare.disagreement(tmp_path / "got.npz", tmp_path / "expected.npz")
+    assert problem in harness.disagreement(tmp_path / "got.npz", tmp_path / "expected.npz")

@@ -4,23 +4,23 @@ import jax
 import numpy as np
 import pytest
 
-import compare
+import harness
 from gpu_check.conformance import check_suite
 from gpu_check.steps import Deadline, Kiln
 from workloads import WORKLOADS
 
 
-@pytest.mark.parametrize("name", compare.EVERY_WORKLOAD)
+@pytest.mark.parametrize("name", harness.EVERY_WORKLOAD)
 def test_a_small_workload_agrees_with_the_interpreter(simulate, name):
-    function, arguments = compare.EVERY_WORKLOAD[name].build(np.random.default_rng(0), small=True)
+    function, arguments = harness.EVERY_WORKLOAD[name].build(np.random.default_rng(0), small=True)
     with jax.enable_x64(any(a.dtype == np.float64 for a in jax.tree.leaves(arguments))):
-        assert compare.disagreement(*simulate(function, arguments)) is None
+        assert harness.disagreement(*simulate(function, arguments)) is None
 
 
 @pytest.mark.parametrize("name", ["matmul", "mlp_train"])
 def test_it_also_agrees_through_cublas(simulate, name):
     case = WORKLOADS[name].build(np.random.default_rng(0), small=True)
-    assert compare.disagreement(*simulate(*case, cublas=True)) is None
+    assert harness.disagreement(*simulate(*case, cublas=True)) is None
 
 
 def test_all_conformance_cases_pass_but_the_listed_ones(root, kiln_path, stand_in, full):

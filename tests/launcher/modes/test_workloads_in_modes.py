@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-import compare
+import harness
 from workloads import WORKLOADS
 
 NAMES = list(WORKLOADS) if os.environ.get("KILN_TEST_FULL") == "1" else ["softmax", "lstm"]
@@ -21,7 +21,7 @@ WAYS = {
 @pytest.fixture(scope="module", params=NAMES)
 def exported(request):
     with TemporaryDirectory() as name:  # pytest would keep these large files
-        compare.run_xla(request.param, Path(name))
+        harness.run_xla(request.param, Path(name))
         yield Path(name)
 
 
@@ -33,4 +33,4 @@ def test_workload_agrees_with_xla(report, exported, way, path):
     run = report("run", "program.mlir", *options, cwd=exported)
     assert (run["mode"], run["path"]) == (WAYS[way][1], path)
     assert way == "small_clusters" or run["clusters"] == 1
-    assert compare.disagreement(got, exported / "expected.npz") is None
+    assert harness.disagreement(got, exported / "expected.npz") is None

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import compare
+import harness
 from workloads import WORKLOADS
 
 # Several results, a loop and a reduction.
@@ -20,7 +20,7 @@ STRICT = ("--pjrt-allow", "CPU", "--no-pjrt-fallback")
 @pytest.fixture(scope="module", params=WORKLOADS if FULL else SAMPLE)
 def exported(request):
     with tempfile.TemporaryDirectory() as folder:
-        compare.run_xla(request.param, Path(folder))
+        harness.run_xla(request.param, Path(folder))
         yield Path(folder)
 
 
@@ -32,7 +32,7 @@ def run_workload(report, exported):
         got = exported / "got.npz"
         got.unlink(missing_ok=True)
         said = report("run", "program.mlir", "-i", "inputs.npz", "-o", got, *flags, cwd=exported)
-        assert compare.disagreement(got, exported / "expected.npz") is None
+        assert harness.disagreement(got, exported / "expected.npz") is None
         assert said["path"] == "pjrt"
         assert said["events"]["pjrt_launch"] > 0
         assert said["events"]["direct_launch"] == 0
