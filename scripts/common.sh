@@ -52,7 +52,7 @@ install_python_tools() {
 # configure FOLDER [CMAKE_OPTION]...: KILN_WERROR=ON in the environment makes warnings errors.
 configure() {
   install_packages gcc g++ make cmake pkgconf llvm-19-dev libhwloc-dev libxxhash-dev libzip-dev \
-    libjansson-dev libcmocka-dev libbenchmark-dev libdlpack-dev liblapack3 python3-dev \
+    libjansson-dev libcmocka-dev libbenchmark-dev libdlpack-dev libopenblas0-serial python3-dev \
     libhiredis-dev libcurl4-openssl-dev libsodium-dev
   cmake -B "$1" --log-level=WARNING -DKILN_WERROR="${KILN_WERROR:-OFF}" "${@:2}"
 }
