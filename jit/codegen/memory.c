@@ -190,12 +190,28 @@ static bool is_span(const address *a) {
   return !a->offsets && llabs(a->stride) <= MAX_SHUFFLED_STRIDE;
 }
 
+/* Before AVX-512, gathers are missing or slow, and LLVM would branch on each lane's guard. */
+static bool gathers_quickly(const target *t) {
+  return t->vector_bytes == 64;
+}
+
+/* The same load, but of element 0 where its guard fails. */
+static expr without_guard(expr_pool *p, expr load) {
+  expr index = narrowed(p, load->args[0]);
+  index = expr_select(p, load_guard(load), index, expr_constant(p, index->dtype, 0));
+  return expr_load(p, load->buffer, expr_convert(p, index, KILN_I64), NULL);
+}
+
 value emit_load(emitter *em, expr load) {
   value guard = load_guard(load) ? evaluate(em, load_guard(load)) : (value){0};
   bool guards_lanes = guard.llvm && lane_count(guard.llvm) > 1;
   address a = find_address(em, load->buffer, load->args[0], false);
   bool masked = guards_lanes || a.offsets || (guard.llvm && !is_span(&a));
-  if (masked && a.stride != 1) a = find_address(em, load->buffer, load->args[0], true);
+  if (masked && a.stride != 1) {
+    masked = gathers_quickly(em->unit->target);
+    if (guard.llvm && !masked) return evaluate(em, without_guard(em->exprs, load));
+    a = find_address(em, load->buffer, load->args[0], true);
+  }
   value v = a.pointer;
   /* What the stage itself writes is read afresh at each point. */
   deepen(em, &v, stage_writes(em->stage, load->buffer) ? top_level(em) : guard.level);

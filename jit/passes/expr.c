@@ -137,6 +137,9 @@ static void narrow_bounds(struct expr_node *e) {
   } else if (e->op.code == OP_MINIMUM) {
     e->min = min64(a->min, b->min);
     e->max = min64(a->max, b->max);
+  } else if (e->op.code == OP_CLAMP) {
+    e->min = min64(max64(a->min, e->args[1]->min), b->min);
+    e->max = min64(max64(a->max, e->args[1]->max), b->max);
   } else if (e->op.code == OP_CONVERT && a->min >= e->min && a->max <= e->max) {
     e->min = a->min;
     e->max = a->max;

@@ -198,8 +198,9 @@ static expr typed_constant(expr_pool *p, kiln_dtype dtype, int64_t value) {
 }
 
 expr index_clamp(expr_pool *p, expr e, int64_t min, int64_t max) {
-  if (e->dtype == KILN_U64) e = expr_binary(p, OP_MINIMUM, e, typed_constant(p, KILN_U64, max));
-  bool narrow = (e->dtype == KILN_I32 || dtype_bits(e->dtype) < 32) && max <= INT32_MAX;
+  bool narrow = dtype_bits(e->dtype) <= 32 && max <= INT32_MAX;
+  if (e->dtype == KILN_U64 || (e->dtype == KILN_U32 && narrow))
+    e = expr_binary(p, OP_MINIMUM, e, typed_constant(p, e->dtype, max));
   kiln_dtype dtype = narrow ? KILN_I32 : KILN_I64;
   e = expr_convert(p, e, dtype);
   if (e->min < min) e = expr_binary(p, OP_MAXIMUM, e, typed_constant(p, dtype, min));

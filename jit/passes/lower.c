@@ -108,21 +108,24 @@ static void lower_fold(const lowering *l, const node *n) {
   add_stage(l, &d);
 }
 
-static bool is_same_everywhere(const node *n) {
-  if (n->kind != NODE_VIEW || n->num_operands > 1) return n->elements == 1;
-  for (int d = 0; d < n->num_axes; d++)
-    if (n->axes[d].scales[0]) return false;
+/* Whether a shift varies only along dimensions that do not collide. */
+static bool is_steady(const node *shift, const bool *collides) {
+  if (shift->kind != NODE_VIEW || shift->num_operands > 1) return shift->elements == 1;
+  for (int d = 0; d < shift->num_axes; d++)
+    for (int t = 0; t < 2; t++)
+      if (shift->axes[d].scales[t] && collides[shift->axes[d].dims[t]]) return false;
   return true;
 }
 
-/* Updates that differ along a dimension cannot collide if it maps straight onto one of the base. */
+/* Updates that differ along a dimension cannot collide if it maps straight onto one of the base, or
+ * with a shift that they all share. */
 static void find_colliding_dims(const node *scatter, int rank, bool *collides) {
   for (int dim = 0; dim < rank; dim++) collides[dim] = true;
-  for (int d = 0; d < scatter->num_axes; d++) {
-    const axis_map *axis = &scatter->axes[d];
-    if (axis->scales[0] && (!axis->shift || is_same_everywhere(scatter->operands[axis->shift])))
-      collides[axis->dims[0]] = false;
-  }
+  for (int shifted = 0; shifted < 2; shifted++)
+    for (const axis_map *axis = scatter->axes; axis < scatter->axes + scatter->num_axes; axis++)
+      if (axis->scales[0] &&
+          (!axis->shift || (shifted && is_steady(scatter->operands[axis->shift], collides))))
+        collides[axis->dims[0]] = false;
 }
 
 static void lower_scatter(const lowering *l, const node *n) {

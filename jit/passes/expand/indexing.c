@@ -3,6 +3,8 @@
 #include "base/numbers.h"
 #include "jit/passes/expand/expander.h"
 
+enum { COORDINATE_DEPTH = 5 };
+
 typedef struct addressing {
   axis_map axes[MAX_DIMS];
   node *shifts[MAX_DIMS];
@@ -66,16 +68,30 @@ static void address_windows(const ir_indexing *how, int operand_rank, int indice
     a->axes[how->operand_batching.items[i]] = index_axes[how->indices_batching.items[i]];
 }
 
+/* Coordinate i of the index vectors along `dim`. JAX stacks the coordinates, most of them constant,
+ * and then clamps and tests the stack. Doing that to each apart keeps the constants in sight. */
+static node *coordinate(graph *g, node *vectors, int64_t dim, int64_t i, int depth) {
+  if (!depth || vectors->kind != NODE_MAP || dtype_is_float(vectors->op.operand))
+    return graph_slice(g, vectors, dim, i, 1, 1);
+  node *operands[3];
+  for (int k = 0; k < vectors->num_operands; k++)
+    operands[k] = coordinate(g, vectors->operands[k], dim, i, depth - 1);
+  return graph_map(g, &vectors->op, operands, vectors->num_operands);
+}
+
 static void address_by_indices(graph *g, const ir_op *op, kiln_type operand, node *indices,
                                kiln_type moved, addressing *a) {
   const ir_indexing *how = &op->indexing;
   axis_map index_axes[MAX_DIMS];
   address_windows(how, operand.rank, indices->type.rank, index_axes, a);
+  index_axes[how->index_vector_dim] = (axis_map){0};
   a->num_shifts = 0;
   for (int i = 0; i < how->index_map.count; i++) {
     int64_t dim = how->index_map.items[i], size = operand.dims[dim];
-    index_axes[how->index_vector_dim] = (axis_map){.offset = i};
-    node *start = graph_view(g, indices, moved, index_axes);
+    node *start = how->index_map.count == 1
+                      ? indices
+                      : coordinate(g, indices, how->index_vector_dim, i, COORDINATE_DEPTH);
+    start = graph_view(g, start, moved, index_axes);
     /* A gather moves its window into range. A scatter skips what lies outside, so its clamp only
      * keeps the arithmetic from overflowing. */
     if (op->code == OP_GATHER)
