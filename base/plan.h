@@ -38,6 +38,7 @@ typedef enum plan_space {
   /* Only for a GPU kernel that holds a while loop: an i32 that the host can write while the kernel
    * runs. The loop reads it now and then, and ends early once it is not zero. */
   SPACE_CANCEL_FLAG,
+  SPACE_SCRATCH, /* only in a STEP_SLICES: the scratch of the thread that has the slice */
 } plan_space;
 
 /* One buffer of one step. */
@@ -63,7 +64,17 @@ typedef enum plan_step_kind {
    * constants, on the slots c, a and b, or else runs the kernel steps nested in it, which do the
    * same. */
   STEP_DOT,
+  /* Only on a CPU. Runs the kernels, routines and copies nested in it for each of `items` slices,
+   * with the slice's number as an i32 in its slot. Slices are independent, as a kernel's items are.
+   */
+  STEP_SLICES,
 } plan_step_kind;
+
+enum {
+  PLAN_MAX_SLICE_SLOTS = 256, /* of one step inside a STEP_SLICES */
+  PLAN_ENOUGH_SLICES =
+      8, /* to be shared among threads. Fewer may take turns, and share each step */
+};
 
 /* Library code that every driver supplies. Buffers may have any alignment. */
 typedef enum plan_routine {
@@ -122,6 +133,11 @@ typedef struct plan_step {
   uint64_t size, kept, signals, inner;
   plan_effort effort;
 } plan_step;
+
+/* As opposed to ordering other steps, or calling out. */
+static inline bool step_is_work(const plan_step *step) {
+  return step->kind == STEP_KERNEL || step->kind == STEP_ROUTINE || step->kind == STEP_COPY;
+}
 
 typedef struct plan {
   const plan_step *steps;

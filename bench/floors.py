@@ -1,8 +1,8 @@
 """Sets each workload's time beside the least that this machine could take.
 
-A kernel's floor is its operations at the peak, or its bytes at the speed of reading a block as large
-as the program's arguments, whichever takes longer. A function such as exp counts as one operation,
-and latency for nothing, so no code can reach the floors of most workloads.
+A kernel's floor is its operations at the peak, or its bytes at the speed of reading a block as
+large as the program's arguments, whichever takes longer. A function such as exp counts as one
+operation, and latency for nothing, so no code can reach the floors of most workloads.
 """
 
 import json

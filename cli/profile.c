@@ -16,7 +16,7 @@ typedef struct tally {
 } tally;
 
 typedef struct profile {
-  pthread_mutex_t lock; /* replicas report from threads of their own */
+  pthread_mutex_t lock; /* several threads may report at once */
   buffer tallies;
   kiln_status status;
   kiln_error *err;

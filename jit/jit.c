@@ -1,7 +1,7 @@
 /* The pipeline:
  *
  *   StableHLO -expand-> core graph -fuse-> stored nodes -assign_buffers-> -lower_graph-> stages
- *             -merge_stages-> -group_into_kernels-> kernels -make_plan-> plan
+ *             -merge_stages-> -slice_chains-> -group_into_kernels-> kernels -make_plan-> plan
  *
  * and then, for each distinct kernel, emit_cpu_kernel. A GPU has its own grouping and emitter. */
 #include "jit/jit.h"
@@ -46,7 +46,8 @@ static kiln_status lower(void *state, kiln_error *err) {
   if (target_is_gpu(out->target)) {
     TRY(group_for_gpu(&out->exprs, &buffers, &tasks, err));
   } else {
-    tasks = group_into_kernels(&out->exprs, out->target, &tasks);
+    slice_chains(&out->exprs, out->target, &buffers, &tasks);
+    tasks = group_into_kernels(&out->exprs, out->target, &tasks, false);
     choose_hasty_kernels(&out->arena, &tasks, job->request->haste);
   }
   digest setting = digest_of(out->target, sizeof *out->target);

@@ -15,13 +15,13 @@ from pathlib import Path
 
 import jax
 
-from harness import disagreement
 from gpu_check import table
 from gpu_check.cases import CASES, STREAM
 from gpu_check.conformance import check_suite
 from gpu_check.steps import Deadline, Kiln, StepError, find_cublas, find_xla_plugin
 from gpu_check.table import Row
 from gpu_check.xla import Xla
+from harness import disagreement
 
 ROOT = Path(__file__).resolve().parents[2]
 CONFORMANCE_SHARE, STEP_SHARE = 1 / 3, 1 / 8  # the most that each may take of the time

@@ -113,14 +113,14 @@ KILN_API kiln_status kiln_launch(const kiln_executable *executable, const kiln_c
 
 /* One step of a launch, which has just ended. */
 typedef struct kiln_step_info {
-  const char *name; /* a kernel's symbol, as in a perf map, or a word such as "copy" or "sort" */
-  int64_t kernel;   /* its number in what kiln_emit prints of its cluster's "plan", or -1 */
-  int64_t duration_ns;
-  double operations; /* on floats; a function such as exp counts as one */
-  double bytes;      /* that it must read and write at the least */
+  const char *name;    /* a kernel's symbol, as in a perf map, or a word such as "copy" or "sort" */
+  int64_t kernel;      /* its number in what kiln_emit prints of its cluster's "plan", or -1 */
+  int64_t duration_ns; /* divided by the threads, if each of them was running steps */
+  double operations;   /* on floats; a function such as exp counts as one */
+  double bytes;        /* that it must read and write at the least */
 } kiln_step_info;
 
-/* `step` is valid for the call. Replicas call it from threads of their own. */
+/* `step` is valid for the call. Several threads may call it at once. */
 typedef void kiln_profiler(void *state, const kiln_step_info *step);
 
 /* kiln_launch, which also tells `profiler` of each step that it runs directly on a CPU. */

@@ -8,8 +8,9 @@ typedef struct buffer {
   uint32_t id;
   kiln_dtype dtype;
   int64_t elements;
-  plan_slot slot;   /* a constant's or temporary's offset is set by the memory planner */
-  const void *data; /* of a constant */
+  plan_slot slot;     /* a constant's or temporary's offset is set by the memory planner */
+  const void *data;   /* of a constant */
+  bool is_per_thread; /* a temporary of one slice, which the planner puts in scratch */
 
   /* While buffers are assigned. */
   struct buffer *merged_into;

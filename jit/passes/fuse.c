@@ -16,7 +16,7 @@ enum {
   LARGE_ELEMENTS = 65536,
   CHEAP_OPS = 3,
   SINGLE_OPS = 8, /* that are cheaper one element at a time than a pass in vectors is */
-  MANY_UPDATES = 1024,
+  MANY_MOVES = 1024,
   DIVISION_COST = 16, /* of indices, which a reshape may need */
   COSTLY = 1 << 20,
 };
@@ -111,6 +111,15 @@ static bool repeats_work(const node *n, const use *u) {
   return u->several || u->root->scope != n->scope || (u->repeats > 1 && !shared_again);
 }
 
+/* Whether the last dimension of what a view or a scatter moves is spread about by indices. */
+static bool moves_singly(const node *n, const node *moved) {
+  int last = moved->type.rank - 1;
+  while (last > 0 && moved->type.dims[last] == 1) last--;
+  for (int d = 0; d < n->num_axes; d++)
+    if (n->axes[d].scales[0] && n->axes[d].dims[0] == last) return false;
+  return moved->elements >= MANY_MOVES;
+}
+
 static bool must_store(const fuser *f, const node *n) {
   const use *u = &f->uses[n->id];
   if (n->in_combiner) return false;
@@ -121,8 +130,8 @@ static bool must_store(const fuser *f, const node *n) {
   case NODE_FORMAL: return false;
   case NODE_RESHAPE:
   case NODE_VIEW:
-    /* Views are free, except for chains of lookups, which would be chased again by each user. */
-    if (n->num_operands > 1 && u->as_shift && u->several) return true;
+    /* Views are free, except for lookups that each user would chase again, or make one by one. */
+    if (n->num_operands > 1 && u->several && (u->as_shift || moves_singly(n, n))) return true;
     return root_is_full && !is_given(n->operands[0]) && !keeps_order(n);
   case NODE_MAP: return root_is_full || repeats_work(n, u) || u->singly;
   case NODE_PAD: return root_is_full || repeats_work(n, u);
@@ -167,15 +176,6 @@ static int64_t operand_repeats(const node *n, int i) {
   return n->results ? fold_of(n).inputs[0]->elements : n->elements;
 }
 
-static bool scatters_singly(const node *n) {
-  const node *updates = fold_of(n).inputs[0];
-  int last = updates->type.rank - 1;
-  while (last > 0 && updates->type.dims[last] == 1) last--;
-  for (int d = 0; d < n->num_axes; d++)
-    if (n->axes[d].scales[0] && n->axes[d].dims[0] == last) return false;
-  return updates->elements >= MANY_UPDATES;
-}
-
 static use use_of_operand(const node *n, use u, int i) {
   bool same_index = n->kind == NODE_MAP || n->kind == NODE_COPY || keeps_order(n) ||
                     (n->kind == NODE_VIEW && i) || (n->stored && n->results);
@@ -183,7 +183,7 @@ static use use_of_operand(const node *n, use u, int i) {
   u.repeats = min64(u.repeats * min64(operand_repeats(n, i), COSTLY), COSTLY);
   u.hot |= u.root->kind == NODE_REDUCE && u.repeats > FEW_REPEATS;
   u.as_shift |= n->kind == NODE_VIEW && i;
-  u.singly |= n->kind == NODE_SCATTER && scatters_singly(n);
+  u.singly |= n->kind == NODE_SCATTER && moves_singly(n, fold_of(n).inputs[0]);
   return u;
 }
 

@@ -64,6 +64,7 @@ typedef struct kernel {
   size_t size;          /* in the units of op_cost: a measure of the time it takes to compile */
   double cycles;        /* a CPU's, on one thread: a rough estimate */
   bool is_hasty;        /* to be compiled quickly rather than well */
+  bool is_alone;        /* one thread is expected to run all its items */
   VEC(kernel_buffer) buffers;
 } kernel;
 

@@ -24,6 +24,8 @@ typedef struct dot_step {
   const buffer *description;
 } dot_step;
 
+typedef VEC(tenancy) tenancy_list;
+
 typedef struct planner {
   arena *arena;
   digest setting;
@@ -32,7 +34,7 @@ typedef struct planner {
   VEC(place) slots;
   VEC(distinct_kernel *) kernels;
   table by_hash;
-  VEC(tenancy) tenants;
+  tenancy_list tenants, thread_tenants;
   VEC(buffer *) constants;
   VEC(dot_step) dots;
   size_t *numbers; /* by buffer id: its place among the tenants or the constants, from 1 */
@@ -48,11 +50,12 @@ static void add_slot(planner *p, buffer *b, int64_t element) {
     *number = p->constants.count;
   }
   if (b->slot.space != SPACE_TEMPORARY) return;
+  tenancy_list *tenants = b->is_per_thread ? &p->thread_tenants : &p->tenants;
   if (!*number) {
-    VEC_PUSH(p->arena, &p->tenants, (tenancy){b, step, step});
-    *number = p->tenants.count;
+    VEC_PUSH(p->arena, tenants, (tenancy){b, step, step});
+    *number = tenants->count;
   }
-  p->tenants.items[*number - 1].last = step;
+  tenants->items[*number - 1].last = step;
 }
 
 static size_t add_step(planner *p, plan_step step) {
@@ -145,13 +148,18 @@ static void close_step(planner *p, size_t step) {
   p->steps.items[step].nested = (uint32_t)(p->steps.count - step - 1);
 }
 
+/* The shared temporary in a slot, or NULL. */
+static tenancy *tenant_of(const planner *p, size_t slot) {
+  const buffer *b = p->slots.items[slot].buffer;
+  bool is_shared = b->slot.space == SPACE_TEMPORARY && !b->is_per_thread;
+  return is_shared ? &p->tenants.items[p->numbers[b->id] - 1] : NULL;
+}
+
 /* What a loop finds in memory must still be there for its next iteration. */
 static void keep_through_loop(planner *p, size_t loop) {
   for (size_t i = p->steps.items[loop].first_slot; i < p->slots.count; i++) {
-    const buffer *b = p->slots.items[i].buffer;
-    if (b->slot.space != SPACE_TEMPORARY) continue;
-    tenancy *tenant = &p->tenants.items[p->numbers[b->id] - 1];
-    if (tenant->first <= loop) tenant->last = p->steps.count - 1;
+    tenancy *tenant = tenant_of(p, i);
+    if (tenant && tenant->first <= loop) tenant->last = p->steps.count - 1;
   }
 }
 
@@ -171,6 +179,23 @@ static void plan_control(planner *p, const task *t) {
     close_step(p, arm);
   }
   close_step(p, step);
+}
+
+/* One slice may be at its first step while another is at its last. */
+static void plan_slices(planner *p, const task *t) {
+  size_t step = add_step(p, (plan_step){.kind = STEP_SLICES, .items = t->length});
+  add_slot(p, t->input, 0);
+  plan_tasks(p, &t->blocks[0]);
+  close_step(p, step);
+  int64_t work = 0;
+  for (size_t i = step + 1; i < p->steps.count; i++) work += p->steps.items[i].workers;
+  p->steps.items[step].workers = workers_for(work * t->length, 1);
+  for (size_t i = p->steps.items[step].first_slot; i < p->slots.count; i++) {
+    tenancy *tenant = tenant_of(p, i);
+    if (!tenant) continue;
+    if (tenant->first > step) tenant->first = step;
+    tenant->last = p->steps.count - 1;
+  }
 }
 
 static void plan_library_dot(planner *p, const task *t) {
@@ -200,6 +225,8 @@ static void plan_tasks(planner *p, const block *tasks) {
       plan_library_dot(p, t);
     } else if (t->kind == TASK_FOURIER) {
       plan_fourier(p, t->call);
+    } else if (t->kind == TASK_SLICES) {
+      plan_slices(p, t);
     } else if (t->blocks) {
       plan_control(p, t);
     } else {
@@ -207,6 +234,22 @@ static void plan_tasks(planner *p, const block *tasks) {
       visit_accesses(t, add_whole_buffer, p);
     }
   }
+}
+
+/* In a thread's scratch, the temporaries of its slice follow what one step needs. */
+static bool lay_out_memory(const planner *p, plan *out) {
+  const tenancy_list *shared = &p->tenants, *own = &p->thread_tenants;
+  size_t steps = p->steps.count;
+  if (p->scratch_bytes > MAX_TENSOR_BYTES ||
+      !lay_out_temporaries(p->arena, shared->items, shared->count, steps, &out->temporary_bytes) ||
+      !lay_out_temporaries(p->arena, own->items, own->count, steps, &out->scratch_bytes))
+    return false;
+  for (size_t i = 0; i < own->count; i++) {
+    plan_slot *slot = &own->items[i].buffer->slot;
+    *slot = (plan_slot){.space = SPACE_SCRATCH, .offset = p->scratch_bytes + slot->offset};
+  }
+  out->scratch_bytes += p->scratch_bytes;
+  return true;
 }
 
 static void lay_out_constants(const planner *p, plan *out) {
@@ -259,11 +302,8 @@ kiln_status make_plan(arena *a, const buffer_set *buffers, const block *tasks, d
   out->plan = (plan){.steps = p.steps.items,
                      .num_steps = p.steps.count,
                      .slots = slots,
-                     .num_slots = p.slots.count,
-                     .scratch_bytes = p.scratch_bytes};
-  if (p.scratch_bytes > MAX_TENSOR_BYTES ||
-      !lay_out_temporaries(a, p.tenants.items, p.tenants.count, p.steps.count,
-                           &out->plan.temporary_bytes))
+                     .num_slots = p.slots.count};
+  if (!lay_out_memory(&p, &out->plan))
     return FAIL(err, KILN_UNSUPPORTED, "the program needs more than 64 TiB of temporaries");
   lay_out_constants(&p, &out->plan);
   for (size_t i = 0; i < p.dots.count; i++)

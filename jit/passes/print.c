@@ -159,6 +159,7 @@ void print_kernel(arena *a, const kernel *k, bytes *out) {
                k->columns);
   if (k->splits) bytes_printf(out, ", %d threads", k->workers);
   if (k->splits > 1) bytes_printf(out, ", %" PRId64 " splits", k->splits);
+  if (k->is_alone) bytes_printf(out, ", alone");
   if (k->is_hasty) bytes_printf(out, ", hasty");
   if (k->kept) bytes_printf(out, ", keeps %" PRId64, k->kept);
   bytes_printf(out, "\n");
@@ -171,7 +172,7 @@ void print_kernel(arena *a, const kernel *k, bytes *out) {
 }
 
 static void print_slot(plan_slot slot, bytes *out) {
-  static const char *const spaces[] = {"arg", "result", "const", "temp", "cancel"};
+  static const char *const spaces[] = {"arg", "result", "const", "temp", "cancel", "scratch"};
   bool is_numbered = slot.space == SPACE_ARGUMENT || slot.space == SPACE_RESULT;
   bytes_printf(out, " %s", spaces[slot.space]);
   if (is_numbered) bytes_printf(out, "%u", slot.index);
@@ -179,15 +180,16 @@ static void print_slot(plan_slot slot, bytes *out) {
 }
 
 static void print_steps(const plan *p, size_t first, size_t end, int indent, bytes *out) {
-  static const char *const kinds[] = {"kernel", "routine", "copy",   "block",
-                                      "loop",   "branch",  "extern", "dot"};
+  static const char *const kinds[] = {"kernel", "routine", "copy", "block", "loop",
+                                      "branch", "extern",  "dot",  "slices"};
   for (size_t i = first; i < end; i += 1 + p->steps[i].nested) {
     const plan_step *step = &p->steps[i];
     bytes_printf(out, "%*s%s", indent, "", kinds[step->kind]);
     if (step->kind == STEP_EXTERN) bytes_printf(out, " %u", step->callee);
+    if (step->kind == STEP_KERNEL || step->kind == STEP_ROUTINE)
+      bytes_printf(out, " %u", step->callee);
     if (step->items && step->kind != STEP_LOOP)
-      bytes_printf(out, " %u (items %" PRId64 ", workers %u)", step->callee, step->items,
-                   step->workers);
+      bytes_printf(out, " (items %" PRId64 ", workers %u)", step->items, step->workers);
     for (size_t s = 0; s < step->num_slots; s++) print_slot(p->slots[step->first_slot + s], out);
     if (step->items && step->kind == STEP_LOOP)
       bytes_printf(out, " (%" PRId64 " trips)", step->items);

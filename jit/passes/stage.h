@@ -42,6 +42,7 @@ typedef enum task_kind {
   TASK_COPY,
   TASK_KERNEL,
   TASK_DOT,
+  TASK_SLICES, /* as STEP_SLICES */
 } task_kind;
 
 typedef VEC(struct task *) block;
@@ -51,9 +52,10 @@ typedef struct task {
   stage *stage;
   struct kernel *kernel;
   const struct library_dot *dot;
-  buffer *input;  /* an argsort's keys, a copy's source, a loop's condition, a branch's index */
+  buffer *input;  /* an argsort's keys, a copy's source, a loop's condition, a branch's index, a
+                     slice's number */
   buffer *result; /* of an argsort or a copy */
-  int64_t length; /* of an argsort's rows; a loop's trips, or 0 if they are not known */
+  int64_t length; /* of an argsort's rows; the slices; a loop's trips, or 0 if they are not known */
   int num_blocks; /* a loop's body, a branch's arms, the kernels that can stand in for a dot */
   block *blocks;
   const node

@@ -8,7 +8,7 @@
 #include "launcher/core/signature.h"
 
 #define MAGIC "kilnart"
-enum { VERSION = 3 }; /* of this format, the plan's structs and the kernels' calling convention */
+enum { VERSION = 4 }; /* of this format, the plan's structs and the kernels' calling convention */
 
 enum { STEPS, SLOTS, KERNELS, FATES, CONSTANTS, FIRST_OBJECT };
 
@@ -103,6 +103,7 @@ static bool slot_is_sound(const artifact_contents *c, plan_slot slot) {
   case SPACE_CONSTANT: return slot.offset <= c->plan.constant_bytes;
   case SPACE_TEMPORARY: return slot.offset <= c->plan.temporary_bytes;
   case SPACE_CANCEL_FLAG: return !slot.offset;
+  case SPACE_SCRATCH: return slot.offset < c->plan.scratch_bytes;
   }
   return false;
 }
@@ -123,6 +124,12 @@ static bool routine_is_sound(const plan *p, const plan_step *s) {
   return s->callee <= ROUTINE_ARGSORT_U64 && s->num_slots == 2 && s->kept > 0 && s->kept <= s->size;
 }
 
+static bool slices_are_sound(const plan_step *s) {
+  for (const plan_step *inner = s + 1; inner <= s + s->nested; inner++)
+    if (!step_is_work(inner) || inner->num_slots > PLAN_MAX_SLICE_SLOTS) return false;
+  return s->num_slots == 1 && s->items > 0 && s->items <= INT32_MAX;
+}
+
 static bool step_is_sound(const plan *p, size_t index) {
   const plan_step *s = &p->steps[index];
   if (s->nested >= p->num_steps - index) return false;
@@ -138,6 +145,7 @@ static bool step_is_sound(const plan *p, size_t index) {
   case STEP_BLOCK: return true;
   case STEP_LOOP: return s->num_slots == 1;
   case STEP_BRANCH: return s->num_slots == 1 && count_blocks(s) > 0;
+  case STEP_SLICES: return slices_are_sound(s);
   }
   return false;
 }

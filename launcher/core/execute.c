@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/float_mode.h"
+#include "base/numbers.h"
 #include "launcher/core/steps.h"
 
 typedef struct cpu_execution {
@@ -10,10 +11,6 @@ typedef struct cpu_execution {
   char *scratch;
   lap *lap;
 } cpu_execution;
-
-static bool is_work(const plan_step *step) {
-  return step->kind == STEP_KERNEL || step->kind == STEP_ROUTINE || step->kind == STEP_COPY;
-}
 
 static int64_t start_step(const execution *x) {
   return x->call->profiler ? clock_ns() : 0;
@@ -24,9 +21,10 @@ static const char *library_name(const plan_step *step) {
   return step->kind == STEP_COPY ? "copy" : "extern";
 }
 
-static void report_step(const execution *x, const plan_step *step, int64_t start_ns) {
-  kiln_step_info info = {library_name(step), -1, clock_ns() - start_ns, step->effort.operations,
-                         step->effort.bytes};
+/* A step that ran beside others had only a share of the time that it took. */
+static void report_step(const execution *x, const plan_step *step, int64_t start_ns, int at_once) {
+  kiln_step_info info = {library_name(step), -1, (clock_ns() - start_ns) / at_once,
+                         step->effort.operations, step->effort.bytes};
   kernel_symbol symbol;
   if (step->kind == STEP_KERNEL) {
     symbol = kernel_symbol_of(x->executable->plan.kernels[step->callee]);
@@ -39,24 +37,79 @@ static void report_step(const execution *x, const plan_step *step, int64_t start
   float_mode_restore(ours);
 }
 
+/* Where a step runs: on `worker`, while so many threads run steps. A lone one may use the rest. */
+typedef struct seat {
+  int worker, at_once;
+} seat;
+
+static inline void run_step(const cpu_execution *cpu, const plan_step *step, void *const *buffers,
+                            seat where) {
+  const execution *x = &cpu->base;
+  const direct_executable *e = x->executable;
+  device_work job = {.step = step,
+                     .kernel = step->kind == STEP_KERNEL ? e->kernels[step->callee] : NULL,
+                     .buffers = buffers,
+                     .scratch = cpu->scratch + where.worker * e->frame.scratch_stride,
+                     .scratch_stride = e->frame.scratch_stride,
+                     .cancelled = &x->call->cancellation->is_cancelled,
+                     .is_alone = cpu->lap->was_alone || where.at_once > 1};
+  int64_t start_ns = start_step(x);
+  e->device->driver->run(e->device, &job);
+  if (x->call->profiler) report_step(x, step, start_ns, where.at_once);
+}
+
+typedef struct slicing {
+  const cpu_execution *cpu;
+  const plan_step *step;
+  int threads;
+} slicing;
+
+static void find_workers_buffers(const execution *x, const plan_step *step, int worker,
+                                 void **out) {
+  const direct_executable *e = x->executable;
+  for (size_t i = 0, slot = step->first_slot; i < step->num_slots; i++, slot++) {
+    bool is_own = e->plan.slots[slot].space == SPACE_SCRATCH;
+    out[i] = (char *)x->buffers[slot] + (is_own ? worker * e->frame.scratch_stride : 0);
+  }
+}
+
+static void run_some_slices(void *state, int64_t begin, int64_t end, int worker) {
+  const slicing *s = state;
+  const execution *x = &s->cpu->base;
+  void *counter = NULL, *buffers[PLAN_MAX_SLICE_SLOTS];
+  find_workers_buffers(x, s->step, worker, &counter);
+  for (int32_t number = (int32_t)begin; number < end; number++) {
+    memcpy(counter, &number, sizeof number);
+    for (const plan_step *step = s->step + 1; step < plan_after(s->step); step++) {
+      if (x->call->cancellation->is_cancelled) return;
+      find_workers_buffers(x, step, worker, buffers);
+      run_step(s->cpu, step, buffers, (seat){worker, s->threads});
+    }
+  }
+}
+
+/* A few slices that would leave threads idle take turns instead, and share out each step. */
+static void run_slices(const cpu_execution *cpu, const plan_step *step) {
+  const device *d = cpu->base.executable->device;
+  int64_t threads = cpu->lap->was_alone ? 1 : min64(d->info.threads, step->workers);
+  bool take_turns = step->items < PLAN_ENOUGH_SLICES && step->items % threads;
+  slicing s = {cpu, step, take_turns ? 1 : (int)min64(threads, step->items)};
+  pool_run(d->pool, s.threads, step->items, run_some_slices, &s);
+}
+
 /* What a cancelled kernel wrote means nothing, so no later step may see it. */
 static kiln_status work(const execution *x, const plan_step **next, const plan_step *end) {
-  const direct_executable *e = x->executable;
   const cpu_execution *cpu = (const cpu_execution *)x;
   const plan_step *step = *next;
-  for (; step < end && is_work(step); step = plan_after(step)) {
-    device_work job = {.step = step,
-                       .kernel = step->kind == STEP_KERNEL ? e->kernels[step->callee] : NULL,
-                       .buffers = x->buffers + step->first_slot,
-                       .scratch = cpu->scratch,
-                       .scratch_stride = e->frame.scratch_stride,
-                       .cancelled = &x->call->cancellation->is_cancelled,
-                       .is_alone = cpu->lap->was_alone};
+  for (; step < end; step = plan_after(step)) {
+    if (step_is_work(step))
+      run_step(cpu, step, x->buffers + step->first_slot, (seat){0, 1});
+    else if (step->kind == STEP_SLICES)
+      run_slices(cpu, step);
+    else
+      break;
     cpu->lap->steps++;
     cpu->lap->work += step->workers;
-    int64_t start_ns = start_step(x);
-    e->device->driver->run(e->device, &job);
-    if (x->call->profiler) report_step(x, step, start_ns);
     TRY(invocation_check_cancelled(x->call, x->err));
   }
   *next = step;
@@ -72,7 +125,7 @@ static kiln_status read_buffer(const execution *x, const void *buffer, void *out
 static kiln_status call_extern(const execution *x, const ir_op *op, void *const *buffers) {
   int64_t start_ns = start_step(x);
   TRY(extern_call(op, buffers, x->call, x->err));
-  if (x->call->profiler) report_step(x, &(plan_step){.kind = STEP_EXTERN}, start_ns);
+  if (x->call->profiler) report_step(x, &(plan_step){.kind = STEP_EXTERN}, start_ns, 1);
   return KILN_OK;
 }
 
@@ -93,7 +146,7 @@ static kiln_status launch_in(char *frame, execution common, binding *b) {
   cpu_execution x = {common, frame + e->frame.scratch, &(lap){0}};
   x.base.executor = &cpu;
   TRY(binding_open(b, frame, common.err));
-  slot_bases bases = {(char *)e->plan.constants, frame + e->frame.temporaries, NULL};
+  slot_bases bases = {(char *)e->plan.constants, frame + e->frame.temporaries, NULL, x.scratch};
   slots_resolve(&e->plan, b, bases, common.buffers);
   bool flushes = b->program->context->flags.flush_subnormals;
   float_mode callers = float_mode_enter(flushes);

@@ -54,7 +54,8 @@ static kiln_status check_externs(const kiln_program *program, const plan *p, kil
 
 static bool suits_device(const plan *p, const device *d) {
   for (const plan_step *step = p->steps; step < p->steps + p->num_steps; step++)
-    if (step->kind == (d->gpu ? STEP_ROUTINE : STEP_DOT)) return false;
+    if (d->gpu ? step->kind == STEP_ROUTINE || step->kind == STEP_SLICES : step->kind == STEP_DOT)
+      return false;
   return true;
 }
 

@@ -34,7 +34,7 @@ kiln_status steps_run(const execution *x);
 
 /* Where the spaces begin that are not the caller's. */
 typedef struct slot_bases {
-  char *constants, *temporaries, *cancel_flag;
+  char *constants, *temporaries, *cancel_flag, *scratch;
 } slot_bases;
 
 /* Once for the launch, so that the steps of a loop pay nothing for it. */
@@ -48,6 +48,7 @@ static inline void slots_resolve(const plan *p, const binding *b, slot_bases bas
     if (slot.space == SPACE_RESULT) base = results[slot.index];
     if (slot.space == SPACE_CONSTANT) base = bases.constants;
     if (slot.space == SPACE_CANCEL_FLAG) base = bases.cancel_flag;
+    if (slot.space == SPACE_SCRATCH) base = bases.scratch;
     out[i] = base + slot.offset;
   }
 }

@@ -108,7 +108,7 @@ static kiln_status bind_tensors(const gpu_execution *x, binding *b, char *frame)
 static kiln_status run(const gpu_execution *x, binding *b, char *frame) {
   TRY(bind_tensors(x, b, frame));
   slot_bases bases = {x->facts->constants, x->temporaries,
-                      x->launch.flag ? (char *)x->launch.flag : x->facts->idle_flag};
+                      x->launch.flag ? (char *)x->launch.flag : x->facts->idle_flag, NULL};
   slots_resolve(&x->base.executable->plan, b, bases, x->base.buffers);
   kiln_status status = steps_run(&x->base);
   gpu_ticket ticket = gpu_launch_end(&x->launch);

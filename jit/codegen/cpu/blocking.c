@@ -93,10 +93,10 @@ static void choose_layers(const stage *s, int64_t wanted_depth, blocking *b) {
 }
 
 /* Each cut across the rows packs b again, and each across the columns packs a. */
-static void choose_items(const product_sizes *p, int64_t widest, blocking *b) {
+static void choose_items(const product_sizes *p, int64_t widest, int64_t wanted, blocking *b) {
   int64_t column_parts = ceil_div(p->n, max64(widest, b->register_columns));
   int64_t row_parts = ceil_div(p->m, MAX_ROWS);
-  for (int64_t items; (items = p->batch * column_parts * row_parts) < WANTED_ITEMS;) {
+  for (int64_t items; (items = p->batch * column_parts * row_parts) < wanted;) {
     int64_t rows = p->m / row_parts, columns = p->n / column_parts;
     bool can_cut_rows =
         rows >= (b->packs_b && items > 1 ? 4 * b->slab : 2 * b->register_rows) && p->m > FEW_ROWS;
@@ -115,7 +115,7 @@ static void choose_items(const product_sizes *p, int64_t widest, blocking *b) {
   if (b->rows < p->m) b->rows = round_up(b->rows, b->slab);
 }
 
-blocking choose_blocking(const target *t, const stage *product) {
+blocking choose_blocking(const target *t, const stage *product, bool is_alone) {
   product_sizes p = measure(product);
   blocking b = {0};
   choose_registers(t, &p, &b);
@@ -129,6 +129,7 @@ blocking choose_blocking(const target *t, const stage *product) {
   b.slab = (int64_t)b.register_rows * BLOCKS_PER_SLAB * longer_a * longer_a;
   int64_t widest =
       min64((int64_t)MAX_COLUMNS * longer_b, PACKED_BYTES / (b.depth * p.element_bytes));
-  choose_items(&p, streams_b ? STREAMED_BYTES / p.element_bytes : widest, &b);
+  choose_items(&p, streams_b ? STREAMED_BYTES / p.element_bytes : widest,
+               is_alone ? 1 : WANTED_ITEMS, &b);
   return b;
 }

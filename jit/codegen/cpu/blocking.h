@@ -14,7 +14,8 @@ typedef struct blocking {
   bool packs_a, packs_b;               /* or else the factor is read where it lies */
 } blocking;
 
-blocking choose_blocking(const target *t, const stage *product);
+/* `is_alone` if one thread will run all the items. */
+blocking choose_blocking(const target *t, const stage *product, bool is_alone);
 
 static inline bool has_layers(const stage *product, const blocking *b) {
   return b->layer < product->extents[product->parallel];

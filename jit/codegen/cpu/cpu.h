@@ -5,12 +5,16 @@
 #include "jit/llvm/unit.h"
 #include "jit/passes/kernel.h"
 
-/* The same work with every stage inside a kernel, or turned into a copy. */
-block group_into_kernels(expr_pool *p, const target *t, const block *tasks);
+/* Puts a TASK_SLICES, with its kernels, in place of each run of tasks that gains by it. */
+void slice_chains(expr_pool *p, const target *t, buffer_set *buffers, block *tasks);
+
+/* The same work with every stage inside a kernel, or turned into a copy. `is_alone` if one thread
+ * will do it all. */
+block group_into_kernels(expr_pool *p, const target *t, const block *tasks, bool is_alone);
 
 /* How often a task's blocks run: a guess for a loop of unknown length. */
 static inline double likely_trips(const task *t) {
-  return t->kind != TASK_LOOP ? 1 : t->length ? (double)t->length : 8;
+  return t->kind == TASK_BRANCH ? 1 : t->length ? (double)t->length : 8;
 }
 
 /* Sets `is_hasty`: left to itself, on the kernels whose speed hardly matters. */

@@ -30,10 +30,11 @@ typedef struct grouper {
   block done;
   kernel *open;
   run_history runs;
+  bool is_alone;
 } grouper;
 
 static weight weigh(const grouper *g, const task *t) {
-  weight w = {.needs_executor = t->kind == TASK_ARGSORT || t->call};
+  weight w = {.needs_executor = t->kind == TASK_ARGSORT || t->kind == TASK_SLICES || t->call};
   if (t->stage) {
     const stage *s = t->stage;
     w.cycles = w.total_cycles = choose_schedule(s, s->extents, g->target).cycles;
@@ -134,6 +135,7 @@ static void open_kernel(grouper *g, const task *t, weight w, bool is_product) {
   close_kernel(g);
   kernel *k = g->open = NEW(g->exprs->arena, kernel);
   k->items = 1;
+  k->is_alone = g->is_alone;
   if (is_product) {
     k->kind = KERNEL_MATMUL;
   } else if (t->stage && t->stage->parallel && !is_small(w.cycles)) {
@@ -147,8 +149,8 @@ static void group_task(grouper *g, task *t) {
   weight w = weigh(g, t);
   if (w.needs_executor || (t->blocks && (!is_small(w.cycles) || w.size > MAX_LOOP_SIZE))) {
     close_kernel(g);
-    for (int b = 0; b < t->num_blocks; b++)
-      t->blocks[b] = group_into_kernels(g->exprs, g->target, &t->blocks[b]);
+    for (int b = 0; b < t->num_blocks && t->kind != TASK_SLICES; b++)
+      t->blocks[b] = group_into_kernels(g->exprs, g->target, &t->blocks[b], g->is_alone);
     add_task(g, *t);
     return;
   }
@@ -161,8 +163,8 @@ static void group_task(grouper *g, task *t) {
   if (is_long_loop(t, w)) close_kernel(g);
 }
 
-block group_into_kernels(expr_pool *p, const target *t, const block *tasks) {
-  grouper g = {.exprs = p, .target = t};
+block group_into_kernels(expr_pool *p, const target *t, const block *tasks, bool is_alone) {
+  grouper g = {.exprs = p, .target = t, .is_alone = is_alone};
   for (size_t i = 0; i < tasks->count; i++) group_task(&g, tasks->items[i]);
   close_kernel(&g);
   return g.done;

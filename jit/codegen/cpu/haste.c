@@ -8,7 +8,8 @@
 #include "jit/codegen/cpu/cpu.h"
 
 enum {
-  SHARES = 80, /* of a launch's time, of which hasty kernels would have had one */
+  SHARES = 80,               /* of a launch's time, of which hasty kernels would have had one */
+  MOST_CYCLES = 1000 * 1000, /* past this, a few launches lose more than the compile gained */
   LIKELY_THREADS = 4,
   FIXED_SIZE = 30, /* what any kernel costs to compile, in the units of op_cost */
   CYCLES_PER_KEY = 2,
@@ -75,7 +76,7 @@ static int best_bargain_first(const void *a, const void *b) {
 
 void choose_hasty_kernels(arena *a, const block *tasks, haste wanted) {
   census c = {.arena = a};
-  double allowance = count_cycles(&c, tasks, 1) / SHARES;
+  double allowance = fmin(count_cycles(&c, tasks, 1) / SHARES, MOST_CYCLES);
   claim *steps = c.claims.items, *kinds = NEW_ARRAY(a, claim, c.claims.count);
   size_t count = c.claims.count, num_kinds = 0;
   for (size_t i = 0; i < count; i++) steps[i].kernel->is_hasty = wanted == HASTE_ALL;

@@ -74,6 +74,10 @@ static const stage *product_of(const kernel *k) {
   return k->tasks.items[0]->stage;
 }
 
+static blocking blocking_of(const target *t, const kernel *k) {
+  return choose_blocking(t, product_of(k), k->is_alone);
+}
+
 void shape_matmul(expr_pool *p, const target *t, kernel *k) {
   stage **product = &k->tasks.items[0]->stage;
   stage **epilogue = k->tasks.count > 1 ? &k->tasks.items[1]->stage : NULL;
@@ -87,7 +91,7 @@ void shape_matmul(expr_pool *p, const target *t, kernel *k) {
   if (epilogue) *epilogue = with_rows_as_one_variable(p, *product, *epilogue);
   *product = with_rows_as_one_variable(p, *product, *product);
   k->depth = (*product)->parallel - 2;
-  blocking b = choose_blocking(t, *product);
+  blocking b = blocking_of(t, k);
   const int64_t *extents = (*product)->extents + k->depth;
   k->rows = b.rows;
   k->columns = b.columns;
@@ -102,13 +106,13 @@ static int64_t packed_bytes(const stage *s, const blocking *b, int64_t lines) {
 
 size_t matmul_packing_bytes(const target *t, const kernel *k) {
   const stage *s = product_of(k);
-  blocking b = choose_blocking(t, s);
+  blocking b = blocking_of(t, k);
   return (size_t)(packed_bytes(s, &b, b.packs_b * b.columns) +
                   packed_bytes(s, &b, b.packs_a * b.slab));
 }
 
 int64_t matmul_private_elements(const target *t, const kernel *k) {
-  blocking b = choose_blocking(t, product_of(k));
+  blocking b = blocking_of(t, k);
   return (has_layers(product_of(k), &b) ? b.rows : b.slab) * b.columns;
 }
 
@@ -292,7 +296,7 @@ static void emit_layer(tiling *t, LLVMValueRef scratch, expr c) {
 void emit_matmul_item(emitter *em, const kernel *k, LLVMValueRef item, LLVMValueRef scratch) {
   const stage *s = product_of(k);
   tiling t = {em,          k,
-              s,           choose_blocking(em->unit->target, s),
+              s,           blocking_of(em->unit->target, k),
               k->depth,    k->depth + 1,
               s->parallel, whole_stage(s),
               NULL};

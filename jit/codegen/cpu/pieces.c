@@ -12,28 +12,55 @@ static bool guards_loads_by(const stage *s, int variable) {
   return false;
 }
 
-/* The first value of the variable at which a test of index_below's form changes; otherwise 0. */
-static int64_t turning_point(expr test, int variable) {
+/* Where the outcome of a test changes, as a variable grows. */
+typedef struct turn {
+  int64_t point; /* the first value with the new outcome; 0 if nothing is known */
+  bool passes_after;
+} turn;
+
+/* Understands the tests that index_below makes. */
+static turn find_turn(expr test, int variable) {
   if (test->kind != EXPR_APPLY || test->op.code != OP_COMPARE ||
       test->variables != variable_bit(variable) || test->reads_memory ||
       !dtype_is_signed(test->op.operand))
-    return 0;
+    return (turn){0};
   expr index = test->args[0], bound = test->args[1];
-  if (index->kind == EXPR_APPLY && index->op.code == OP_CONVERT) index = index->args[0];
+  if (index->kind == EXPR_APPLY && index->op.code == OP_CONVERT && index->dtype == KILN_I32 &&
+      index->op.operand == KILN_I64 && index_is_narrow(index->args[0]))
+    index = index->args[0];
   bool is_less = test->op.direction == CMP_LT;
   int64_t stride;
   if (bound->kind != EXPR_CONSTANT || !index_is_narrow(bound) ||
       !(is_less || test->op.direction == CMP_GT) || !index_stride(index, variable, &stride) ||
       llabs(stride) != 1)
-    return 0;
+    return (turn){0};
   int64_t first_above = bound->min + !is_less - constant_term(index);
-  return stride > 0 ? first_above : 1 - first_above;
+  return (turn){stride > 0 ? first_above : 1 - first_above, (stride > 0) != is_less};
+}
+
+static void narrow_range(expr guard, int variable, int64_t *first, int64_t *end) {
+  if (!guard || !depends_on(guard, variable)) return;
+  bool is_both = guard->kind == EXPR_APPLY && guard->op.code == OP_AND;
+  for (int i = 0; is_both && i < 2; i++) narrow_range(guard->args[i], variable, first, end);
+  turn t = find_turn(guard, variable);
+  if (t.point > *first && t.point < *end) *(t.passes_after ? first : end) = t.point;
+}
+
+expr where_guard_passes(expr_pool *p, const stage *s, expr index, expr guard) {
+  rewriter r = {.pool = p};
+  for (int v = 0; guard && v < s->rank; v++) {
+    int64_t first = 0, end = s->extents[v];
+    narrow_range(guard, v, &first, &end);
+    rewriter_replace(&r, stage_variable(p, s, v),
+                     index_offset(p, index_variable(p, v, end - first), first));
+  }
+  return guard ? rewrite(&r, index) : index;
 }
 
 static int64_t next_turning_point(const stage *s, int variable, int64_t after) {
   int64_t next = s->extents[variable];
   for (size_t i = 0; i < s->exprs.count; i++) {
-    int64_t point = turning_point(s->exprs.items[i], variable);
+    int64_t point = find_turn(s->exprs.items[i], variable).point;
     if (point > after && point < next) next = point;
   }
   return next;

@@ -261,7 +261,8 @@ static double bytes_touched(const problem *p) {
 static bool can_overlap(const stage *s) {
   for (size_t i = 0; i < s->exprs.count; i++) {
     expr e = s->exprs.items[i];
-    if (is_division(e) || (e->kind == EXPR_LOAD && stage_writes(s, e->buffer))) return false;
+    if ((is_division(e) && e->variables) || (e->kind == EXPR_LOAD && stage_writes(s, e->buffer)))
+      return false;
   }
   return s->num_folds || stage_is_map(s);
 }

@@ -11,6 +11,7 @@ class Plan:
         self.text = text
         head = text.split("\n\n")[0].splitlines()
         self.temporaries = int(re.search(r"(\d+) of temporaries", head[0])[1])
+        self.scratch = int(re.search(r"(\d+) of scratch", head[0])[1])
         self.steps = [line.split()[0] for line in head[1:]]
         self.kinds = re.findall(r"^kernel \d+: (\w+)", text, re.MULTILINE)
         self.workers = max(map(int, re.findall(r"workers (\d+)", text)), default=1)

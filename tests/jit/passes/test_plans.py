@@ -224,3 +224,43 @@ def test_the_middle_of_a_padded_row_is_read_without_masks(emit):
         return p[:, 2:] - p[:, :-2]
 
     assert "llvm.masked" not in emit("llvm", difference, floats(300, 500))
+
+
+def attention(q, k, v):
+    return jax.nn.softmax(q @ k.mT) @ v
+
+
+@pytest.mark.parametrize("shape", [(16, 512, 64), (2, 4, 1024, 64), (8192, 64)])
+def test_attention_never_holds_all_its_scores(plan, shape):
+    made = plan(attention, *[floats(*shape)] * 3)
+    assert (made.steps, made.temporaries) == (["slices", "kernel", "kernel", "kernel"], 0)
+    assert made.scratch < 4_000_000
+
+
+def test_slices_give_the_same_bits_on_any_number_of_threads(run_jax):
+    for heads in (3, 8):  # three take turns on two threads
+        qkv = np.random.default_rng(0).standard_normal((3, heads, 380, 16), np.float32)
+        one, *others = (run_jax(attention, *qkv, flags=[f"--threads={n}"])[0] for n in (1, 2, 3, 7))
+        for other in others:
+            np.testing.assert_array_equal(one, other)
+
+
+def test_routines_take_part_in_slices(plan):
+    made = plan(lambda x: jnp.abs(jnp.fft.rfft(jnp.tanh(x))), floats(1024, 512))
+    assert (made.steps[0], made.temporaries) == ("slices", 0)
+    assert "routine" in made.steps
+
+
+def test_a_product_of_few_rows_is_not_sliced(plan):
+    made = plan(lambda x, w: jnp.tanh(x @ w) @ w.T, floats(128, 512), floats(512, 8192))
+    assert "slices" not in made.steps
+
+
+def test_a_scatter_with_constant_coordinates_has_no_guard(plan):
+    def clipped_update(x, update, row):
+        at = jnp.clip(jnp.stack([row, 2]), 0, np.array([100, 20], np.int32))
+        dims = lax.ScatterDimensionNumbers((0, 1), (), (0, 1))
+        return lax.scatter(x, at, update, dims, mode="promise_in_bounds")
+
+    text = plan(clipped_update, floats(300, 320), floats(200, 300), np.int32(0)).text
+    assert " if %" not in text

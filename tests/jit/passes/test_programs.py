@@ -241,6 +241,37 @@ def lookups_whose_place_turns_out_to_be_fixed(x):
     return x[:, places] * 3 + x
 
 
+@program((2, 3, 400, 24), (2, 3, 400, 24), (2, 3, 400, 24))
+def attention_by_slices_and_its_gradient(q, k, v):
+    def attend(q, k, v):
+        return jax.nn.softmax(jnp.where(jnp.tri(400, dtype=bool), q @ k.mT / 5, -1e9)) @ v
+
+    return attend(q, v, k), jax.grad(lambda *qkv: (attend(*qkv) ** 2).sum(), (0, 1, 2))(q, k, v)
+
+
+@program((9, 45, 45, 5), (3, 3, 5, 33), (3, 3, 33, 17))
+def convolutions_and_pooling_by_slices(x, first, second):
+    x = jnp.tanh(lax.conv_general_dilated(x, first, (1, 1), "SAME", dimension_numbers=NHWC))
+    x = lax.reduce_window(x, -jnp.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
+    return lax.conv_general_dilated(x, second, (1, 1), "SAME", dimension_numbers=NHWC)
+
+
+@program((768, 640), (640, 640))
+def slices_that_need_their_neighbours(x, w):
+    y = jnp.tanh(x @ w / 25)
+    return jnp.pad(y, ((1, 0), (0, 0)))[:-1] @ w, jnp.roll(y, 1, 0) @ w.T, y[::-1] @ w[::-1]
+
+
+@program((600, 512), (77, 4001))
+def routines_by_slices(signals, rows):
+    return jnp.abs(jnp.fft.rfft(jnp.tanh(signals))), jnp.sort(jnp.sin(rows)).cumsum(1)
+
+
+@program((4, 500, 16), (16, 16))
+def slices_inside_a_loop(x, w):
+    return lax.fori_loop(0, 3, lambda _, x: x + jax.nn.softmax(x @ w @ x.mT / 16) @ x, x)
+
+
 @program((9, 5000), indices(40, 9, 5000))
 def the_best_few_among_ties(x, tied):
     return lax.top_k(x, 3), lax.top_k(tied, 64), lax.top_k(jnp.sort(x), 1)
