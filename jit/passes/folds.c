@@ -8,6 +8,7 @@ enum {
   FEW_RESULTS = 64,      /* too few to share among threads */
   LARGE_INPUT = 32768,   /* enough elements to repay a second pass */
   LONG_FOLD = 4096,      /* past this, the operands of a product outgrow the cache */
+  SMALL_PRODUCT = 65536, /* results: more give threads enough tiles */
   DRIFTING_FOLD = 65536, /* past this, a sum of floats loses too many digits */
   SHORTEST_CHUNK = 256,  /* of a fold that is split */
   MOST_CHUNKS = 64,
@@ -120,7 +121,7 @@ static cut choose_cut(const node *input, int rank) {
   bool is_product = input->kind == NODE_MAP && input->op.code == OP_MULTIPLY && rank >= 2;
   if (results <= FEW_RESULTS && input->elements >= LARGE_INPUT)
     wanted = min64(min64(MOST_CHUNKS, length / SHORTEST_CHUNK), 4 * FEW_RESULTS / results);
-  else if (is_product && length > LONG_FOLD)
+  else if (is_product && length > LONG_FOLD && results <= SMALL_PRODUCT)
     wanted = min64(MOST_CHUNKS, 2 * length / LONG_FOLD);
   if (!is_product && dtype_is_float(type.dtype) && length > DRIFTING_FOLD)
     wanted = max64(wanted, min64(length / LONG_FOLD, LONG_FOLD));
