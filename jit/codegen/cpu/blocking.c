@@ -12,7 +12,8 @@ enum {
   SMALL_BYTES = 16 << 10,   /* stay in the first-level cache, however they lie */
   FAR_BYTES = 512,          /* between terms */
   PACKED_BYTES = 256 << 10, /* of b, which stay in the second-level cache */
-  STREAMED_BYTES = 4096,    /* of one term's line */
+  LONG_LINE_BYTES = 2048,   /* of one term, over which the prefetcher gets going */
+  LARGE_BYTES = 4 << 20,    /* of a factor that comes from beyond that cache */
   FEW_ROWS = 12,
   FEW_COLUMNS = 32,
   NARROW = 64,
@@ -92,16 +93,52 @@ static void choose_layers(const stage *s, int64_t wanted_depth, blocking *b) {
   b->depth = b->layer * rest;
 }
 
+/* How the terms, the rows and the columns would best be cut, were it not for the threads. */
+typedef struct preference {
+  int64_t depth, blocks_per_slab, packed_bytes;
+  int64_t widest;
+  int64_t narrowest; /* once there are two items */
+} preference;
+
+/* The less often a factor is used, the more its reading matters, and that wants long lines. */
+static preference prefer(const product_sizes *p, const blocking *b) {
+  int64_t long_line = LONG_LINE_BYTES / p->element_bytes;
+  bool a_is_large = p->k * p->a_stride >= LARGE_BYTES,
+       b_is_large = p->k * p->b_stride >= LARGE_BYTES;
+  preference like = {b->packs_a || b->packs_b ? DEEP_LAYER : 4 * DEEP_LAYER, BLOCKS_PER_SLAB,
+                     PACKED_BYTES, MAX_COLUMNS, b->packs_a ? MAX_COLUMNS / 2 : b->register_columns};
+  if (b->packs_a && p->n <= NARROW) {
+    like.depth = DEEP_LAYER / 2;
+    like.blocks_per_slab *= 4;
+  } else if (b->packs_b && p->m <= NARROW) {
+    like.depth = b_is_large ? DEEP_LAYER / 4 : DEEP_LAYER / 2;
+    like.widest *= 2;
+    if (b_is_large) like.narrowest = long_line;
+  } else if (b->packs_a && a_is_large && p->n >= 2 * like.widest) {
+    like.depth = DEEP_LAYER * 3 / 4;
+    like.blocks_per_slab *= 2;
+    like.packed_bytes *= 2;
+    like.widest *= 2;
+  }
+  if (is_streamed(p, p->a_stride, b->packs_a)) like.depth = THIN_LAYER;
+  if (is_streamed(p, p->b_stride, b->packs_b)) {
+    like.depth = THIN_LAYER;
+    like.widest = 2 * long_line;
+    if (b_is_large && p->m <= b->register_rows) like.narrowest = long_line;
+  }
+  return like;
+}
+
 /* Each cut across the rows packs b again, and each across the columns packs a. */
-static void choose_items(const product_sizes *p, int64_t widest, int64_t wanted, blocking *b) {
-  int64_t column_parts = ceil_div(p->n, max64(widest, b->register_columns));
+static void choose_items(const product_sizes *p, preference like, int64_t wanted, blocking *b) {
+  int64_t fitting = like.packed_bytes / (b->depth * p->element_bytes);
+  int64_t column_parts = ceil_div(p->n, max64(min64(like.widest, fitting), b->register_columns));
   int64_t row_parts = ceil_div(p->m, MAX_ROWS);
   for (int64_t items; (items = p->batch * column_parts * row_parts) < wanted;) {
     int64_t rows = p->m / row_parts, columns = p->n / column_parts;
     bool can_cut_rows =
         rows >= (b->packs_b && items > 1 ? 4 * b->slab : 2 * b->register_rows) && p->m > FEW_ROWS;
-    bool can_cut_columns =
-        columns >= (b->packs_a && items > 1 ? MAX_COLUMNS : 2 * b->register_columns);
+    bool can_cut_columns = columns >= 2 * (items > 1 ? like.narrowest : b->register_columns);
     if (can_cut_columns && (!can_cut_rows || columns * b->packs_b > rows * b->packs_a))
       column_parts *= 2;
     else if (can_cut_rows)
@@ -120,16 +157,9 @@ blocking choose_blocking(const target *t, const stage *product, bool is_alone) {
   blocking b = {0};
   choose_registers(t, &p, &b);
   choose_packing(&p, &b);
-  bool streams_b = is_streamed(&p, p.b_stride, b.packs_b);
-  bool streams = streams_b || is_streamed(&p, p.a_stride, b.packs_a);
-  /* Where the other factor is narrow, packing is much of the work, and wants longer lines. */
-  int longer_a = b.packs_a && p.n <= NARROW ? 2 : 1, longer_b = b.packs_b && p.m <= NARROW ? 2 : 1;
-  int64_t depth = b.packs_a || b.packs_b ? DEEP_LAYER / max64(longer_a, longer_b) : 4 * DEEP_LAYER;
-  choose_layers(product, streams ? THIN_LAYER : depth, &b);
-  b.slab = (int64_t)b.register_rows * BLOCKS_PER_SLAB * longer_a * longer_a;
-  int64_t widest =
-      min64((int64_t)MAX_COLUMNS * longer_b, PACKED_BYTES / (b.depth * p.element_bytes));
-  choose_items(&p, streams_b ? STREAMED_BYTES / p.element_bytes : widest,
-               is_alone ? 1 : WANTED_ITEMS, &b);
+  preference like = prefer(&p, &b);
+  choose_layers(product, like.depth, &b);
+  b.slab = b.register_rows * like.blocks_per_slab;
+  choose_items(&p, like, is_alone ? 1 : WANTED_ITEMS, &b);
   return b;
 }

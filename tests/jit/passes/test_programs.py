@@ -198,6 +198,11 @@ def deep_products_stored_every_way(a, b, b_turned, a_turned):
     return jnp.tanh(a @ b / 40), a @ b_turned.T, a_turned.T @ b + 1, a_turned.T @ b_turned.T
 
 
+@program((1031, 1033), (1031, 523), (19, 1031))
+def products_with_a_factor_of_megabytes(large, wide, few_rows):
+    return large.T @ wide, few_rows @ large, few_rows[0] @ large, few_rows[:3] @ large[::-1]
+
+
 @program((3, 700), (700, 1301), (1301, 5), (1301, 3))
 def skinny_products(few_rows, wide, few_columns, shallow):
     return jnp.abs(few_rows @ wide), wide @ few_columns, wide.T @ few_rows.T, shallow @ few_rows
