@@ -70,7 +70,8 @@ def main() -> None:
 
     state = normal(np.random.default_rng(1), 12)
     on_xla = jax.jit(make_controller())
-    on_kiln = kiln.Context(no_disk_cache=True, threads=1).compile(on_xla.lower(state).as_text())
+    program = jax.export.export(on_xla)(state).mlir_module()
+    on_kiln = kiln.Context(no_disk_cache=True, threads=1).compile(program)
     ticks: dict[str, Tick] = {
         f"jax {jax.__version__}": lambda x: np.asarray(on_xla(x)),
         "kiln": lambda x: on_kiln(x)[0].numpy(),

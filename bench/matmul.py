@@ -80,6 +80,7 @@ def main() -> int:
     add("--kiln", type=Path, default=BUILT_KILN, help="the command (default: build/kiln)")
     add("--export", type=Path, metavar="DIR", help="keep programs and arrays in DIR")
     add("--seconds", type=float, default=0.2, help="how long each system has in a round")
+    add("--only", default="", metavar="TEXT", help="time only the products whose names have this")
     add("--rounds", type=int, default=3)
     add("--need", type=float, default=0, metavar="RATIO", help="exit 1 if a product is under this")
     options = parser.parse_args()
@@ -88,7 +89,7 @@ def main() -> int:
     print(f"| m x n x k | XLA {jax.__version__} | NumPy {np.__version__} | kiln | Over the best |")
     print("|---|--:|--:|--:|--:|")
     ratios = []
-    for product in PRODUCTS:
+    for product in (product for product in PRODUCTS if options.only in str(product)):
         with tempfile.TemporaryDirectory() as scratch:
             folder = (options.export or Path(scratch)) / str(product).replace(" ", "")
             xla, blas, kiln = time_all(product, folder, options)

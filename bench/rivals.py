@@ -34,6 +34,7 @@ IREE_OPTIONS = [
     "--iree-llvmcpu-target-cpu=host",
     "--iree-opt-level=O3",
     "--iree-opt-data-tiling",
+    "--iree-llvmcpu-fail-on-out-of-bounds-stack-allocation=false",
 ]
 IN_OTHER_PYTHON = """
 import json, pathlib, sys, harness
@@ -65,19 +66,23 @@ def run_iree(tools: Path, folder: Path, seconds: float) -> Timing:
     output_of(tools / "iree-compile", folder / "program.mlir", *IREE_OPTIONS, "-o", folder / "vmfb")
     compile_ms = 1e3 * (time.perf_counter() - start)
 
-    call = [f"--module={folder}/vmfb", "--function=main", "--device=local-task"]
+    call = [f"--module={folder}/vmfb", "--function=main"]
     for name, array in np.load(folder / "inputs.npz").items():
         np.save(folder / name, array)
         call.append(f"--input=@{folder}/{name}.npy")
     results = [folder / f"result_{name}.npy" for name in np.load(folder / "expected.npz")]
-    output_of(tools / "iree-run-module", *call, *(f"--output=@{path}" for path in results))
+    outputs = [f"--output=@{path}" for path in results]
+    output_of(tools / "iree-run-module", *call, "--device=local-task", *outputs)
     np.savez(folder / "iree.npz", *map(np.load, results))
     if problem := disagreement(folder / "iree.npz", folder / "expected.npz"):
         raise subprocess.SubprocessError(problem)
 
-    timing = [f"--benchmark_min_time={seconds}s", "--benchmark_format=json", "--time_unit=us"]
-    report = json.loads(output_of(tools / "iree-benchmark-module", *call, *timing))
-    return Timing(compile_ms, report["benchmarks"][0]["real_time"])
+    def time_on(device: str) -> float:
+        timing = [f"--benchmark_min_time={seconds}s", "--benchmark_format=json", "--time_unit=us"]
+        report = output_of(tools / "iree-benchmark-module", *call, f"--device={device}", *timing)
+        return float(json.loads(report)["benchmarks"][0]["real_time"])
+
+    return Timing(compile_ms, min(time_on("local-task"), time_on("local-sync")))
 
 
 def measure(name: str, rivals: list[str], options: argparse.Namespace) -> dict[str, Timing]:
