@@ -1,4 +1,4 @@
-"""jnp.linalg and jax.scipy.linalg, beside XLA:CPU. Both call the same LAPACK."""
+"""jnp.linalg and jax.scipy.linalg, beside XLA:CPU."""
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,12 @@ def definite(a):
 
 def bands(a):
     return jnp.diag(a[::-1]).at[0].set(0), jnp.diag(a) + 9, a[0].at[-1].set(0)
+
+
+def schur(a):
+    """Libraries may choose different rotations, so this gives only what they must agree on."""
+    t, z = jsl.schur(a)
+    return jnp.diag(t), jnp.tril(t, -2), z @ t @ z.conj().T, z @ z.conj().T
 
 
 # Each takes a square matrix.
@@ -36,7 +42,7 @@ CASES = {
     "polar": lambda a: jsl.polar(a, method="svd"),
     "qr": lambda a: (la.qr(a[:, :3], "complete"), la.qr(a[:2])),
     "qr_with_pivots": lambda a: jsl.qr(a, pivoting=True),
-    "schur": jsl.schur,
+    "schur": schur,
     "solve": lambda a: la.solve(a, a.T),
     "solve_triangular": lambda a: jsl.solve_triangular(definite(a), a, trans=2, lower=True),
     "sqrtm": lambda a: jsl.sqrtm(definite(a)),

@@ -190,12 +190,15 @@ def test_a_training_loop_compiles_once_and_donates(kiln_devices, caplog, specs):
     assert_tiles_equal(weights, expected, 1e-5)
 
 
-def test_a_donated_argument_is_kept_if_no_result_has_its_size(kiln_devices):
-    x = put(mesh_of(kiln_devices, i=4), numbers(4, 2), "i") + 1
-    y = jax.jit(jnp.ravel, donate_argnums=0)(x)
-    total = jax.jit(jnp.sum, donate_argnums=0)(y)
-    assert (x.is_deleted(), y.is_deleted()) == (True, False)
-    assert total == numbers(4, 2).sum() + 8
+def test_donated_arguments_are_lost_just_as_on_xla(kiln_devices):
+    def losses(devices):
+        x = put(mesh_of(devices, i=4), numbers(4, 2), "i") + 1
+        y = jax.jit(jnp.ravel, donate_argnums=0)(x)
+        assert jax.jit(jnp.sum, donate_argnums=0)(y) == numbers(4, 2).sum() + 8
+        return x.is_deleted(), y.is_deleted()  # no result has y's size, so older JAX keeps it
+
+    assert losses(kiln_devices) == losses(jax.devices("cpu"))
+    assert losses(kiln_devices)[0]
 
 
 def test_custom_partitioning_runs_its_function(kiln_devices):
