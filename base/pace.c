@@ -32,7 +32,7 @@ static void end_spell(pace *p) {
 }
 
 void pace_record(pace *p, lap launch) {
-  if (!launch.work || (!launch.was_alone && launch.ns > launch.steps * LONG_STEP_NS)) return;
+  if (!launch.steps || (!launch.was_alone && launch.ns > launch.steps * LONG_STEP_NS)) return;
   if (atomic_exchange_explicit(&p->is_busy, true, memory_order_acquire)) return;
   if (launch.was_alone == p->is_alone) {
     double ns = (double)launch.ns / (double)launch.work;

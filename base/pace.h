@@ -26,8 +26,9 @@ static inline bool pace_is_alone(const pace *p) {
 
 typedef struct lap {
   bool was_alone;
-  int64_t ns, steps;
-  int64_t work; /* the sum of the steps' `workers`, each of which stands for about a microsecond */
+  int64_t ns;
+  int64_t steps; /* that could use more than one thread */
+  int64_t work;  /* the sum of the steps' `workers`, each of which stands for about a microsecond */
 } lap;
 
 void pace_record(pace *p, lap launch);

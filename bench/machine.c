@@ -10,9 +10,9 @@
 enum { TRIALS = 20, CHAINS = 12, ROUNDS = 1 << 20, BYTES_READ = 256 << 20, MOST_THREADS = 1024 };
 
 /* Defines functions on the vectors of one instruction set. Independent chains hide latency. */
-#define DEFINE_PROBES(bytes, attributes)                                                           \
+#define DEFINE_PROBES(bytes, ...)                                                                  \
   typedef float vector_##bytes __attribute__((vector_size(bytes)));                                \
-  attributes static float multiply_add_##bytes(const float *data) {                                \
+  __VA_ARGS__ static float multiply_add_##bytes(const float *data) {                               \
     vector_##bytes sums[CHAINS], factor = *(const vector_##bytes *)data;                           \
     for (int i = 0; i < CHAINS; i++) sums[i] = factor + (float)i;                                  \
     for (int round = 0; round < ROUNDS; round++)                                                   \
@@ -21,7 +21,7 @@ enum { TRIALS = 20, CHAINS = 12, ROUNDS = 1 << 20, BYTES_READ = 256 << 20, MOST_
     for (int i = 1; i < CHAINS; i++) sums[0] += sums[i];                                           \
     return sums[0][0];                                                                             \
   }                                                                                                \
-  attributes static float add_up_##bytes(const float *data, size_t size) {                         \
+  __VA_ARGS__ static float add_up_##bytes(const float *data, size_t size) {                        \
     const vector_##bytes *from = (const vector_##bytes *)data;                                     \
     vector_##bytes sums[8] = {{0}};                                                                \
     for (size_t next = 0; next + 8 <= size / (bytes); next += 8)                                   \

@@ -195,7 +195,8 @@ static bool gathers_quickly(const target *t) {
   return t->vector_bytes == 64;
 }
 
-/* The same load, but of element 0 where its guard fails. */
+/* The same load, but of element 0 where its guard fails. That is there to be read: a buffer with a
+ * guarded load is never passed from a later origin, or kept only in part. */
 static expr without_guard(expr_pool *p, expr load) {
   expr index = narrowed(p, load->args[0]);
   index = expr_select(p, load_guard(load), index, expr_constant(p, index->dtype, 0));

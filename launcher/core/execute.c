@@ -64,25 +64,22 @@ typedef struct slicing {
   int threads;
 } slicing;
 
-static void find_workers_buffers(const execution *x, const plan_step *step, int worker,
-                                 void **out) {
+static void *workers_buffer(const execution *x, size_t slot, int worker) {
   const direct_executable *e = x->executable;
-  for (size_t i = 0, slot = step->first_slot; i < step->num_slots; i++, slot++) {
-    bool is_own = e->plan.slots[slot].space == SPACE_SCRATCH;
-    out[i] = (char *)x->buffers[slot] + (is_own ? worker * e->frame.scratch_stride : 0);
-  }
+  bool is_own = e->plan.slots[slot].space == SPACE_SCRATCH;
+  return (char *)x->buffers[slot] + (is_own ? worker * e->frame.scratch_stride : 0);
 }
 
 static void run_some_slices(void *state, int64_t begin, int64_t end, int worker) {
   const slicing *s = state;
   const execution *x = &s->cpu->base;
-  void *counter = NULL, *buffers[PLAN_MAX_SLICE_SLOTS];
-  find_workers_buffers(x, s->step, worker, &counter);
+  void *counter = workers_buffer(x, s->step->first_slot, worker), *buffers[PLAN_MAX_SLICE_SLOTS];
   for (int32_t number = (int32_t)begin; number < end; number++) {
     memcpy(counter, &number, sizeof number);
     for (const plan_step *step = s->step + 1; step < plan_after(s->step); step++) {
       if (x->call->cancellation->is_cancelled) return;
-      find_workers_buffers(x, step, worker, buffers);
+      for (size_t i = 0; i < step->num_slots; i++)
+        buffers[i] = workers_buffer(x, step->first_slot + i, worker);
       run_step(s->cpu, step, buffers, (seat){worker, s->threads});
     }
   }
@@ -108,7 +105,7 @@ static kiln_status work(const execution *x, const plan_step **next, const plan_s
       run_slices(cpu, step);
     else
       break;
-    cpu->lap->steps++;
+    cpu->lap->steps += step->workers > 1;
     cpu->lap->work += step->workers;
     TRY(invocation_check_cancelled(x->call, x->err));
   }
@@ -131,7 +128,7 @@ static kiln_status call_extern(const execution *x, const ir_op *op, void *const 
 
 static kiln_status run_paced(const cpu_execution *x) {
   pace *p = x->base.executable->pace;
-  if (!p) return steps_run(&x->base);
+  if (!p || x->base.call->profiler) return steps_run(&x->base);
   x->lap->was_alone = pace_is_alone(p);
   int64_t start_ns = clock_ns();
   TRY(steps_run(&x->base));

@@ -148,7 +148,10 @@ static void choose_items(const product_sizes *p, preference like, int64_t wanted
   }
   b->columns = part_size(p->n, ceil_pow2(column_parts), b->register_columns);
   b->rows = part_size(p->m, ceil_pow2(row_parts), b->register_rows);
-  b->slab = part_size(b->rows, ceil_div(b->rows, b->slab), b->register_rows);
+  /* An epilogue that reads a transpose takes several rows at a time. */
+  int64_t unit = b->register_rows;
+  while (unit % TRANSPOSED_LOADS) unit *= 2;
+  b->slab = part_size(b->rows, ceil_div(b->rows, b->slab), unit);
   if (b->rows < p->m) b->rows = round_up(b->rows, b->slab);
 }
 

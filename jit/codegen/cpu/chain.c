@@ -7,7 +7,7 @@
 
 enum {
   MAX_TASKS = 32,
-  MAX_SLICES = 1024,
+  MAX_PARTS = 1024, /* of one cut, which bounds the search for a divisor */
   FEW_CYCLES = 2000,
   VECTOR_ROWS = 128, /* of a slice, if they run along vectors */
   FOURIER_SIGNALS = 32,
@@ -134,8 +134,8 @@ static bool extend(finder *f, candidate *next) {
   stage *s = next->link.task->stage;
   if (s) next->most = most_slices_of_stage(f, s, next->link.variable);
   chain longer = {.rows = common_divisor(c->rows, next->rows), .most = min64(c->most, next->most)};
-  int64_t needed = c->links.count ? min64(PLAN_ENOUGH_SLICES, most_slices(c, MAX_SLICES)) : 2;
-  if (most_slices(&longer, MAX_SLICES) < needed) return false;
+  int64_t needed = c->links.count ? min64(PLAN_ENOUGH_SLICES, most_slices(c, MAX_PARTS)) : 2;
+  if (most_slices(&longer, MAX_PARTS) < needed) return false;
   c->rows = longer.rows;
   c->most = longer.most;
   VEC_PUSH(f->exprs->arena, &c->links, next->link);
@@ -197,7 +197,7 @@ static size_t count_kept(const finder *f, task *const *tasks) {
 
 chain find_chain(expr_pool *p, const target *t, task *const *tasks, size_t count,
                  int product_rows) {
-  finder f = {p, t, product_rows, {.most = MAX_SLICES}};
+  finder f = {p, t, product_rows, {.most = MAX_PARTS}};
   size_t taken = 0;
   while (taken < count && taken < MAX_TASKS && admit(&f, tasks[taken])) taken++;
   size_t kept = count_kept(&f, tasks);

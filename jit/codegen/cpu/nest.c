@@ -286,6 +286,8 @@ static void emit_from(nest *n, int depth) {
 }
 
 void emit_nest(emitter *em, const stage *s, const tile *t, const schedule *how) {
+  for (int v = 0; v < s->rank; v++)
+    assert(t->sizes[v] == s->extents[v] || t->sizes[v] % how->steps[v] == 0);
   open_level(em);
   em->stage = s;
   em->stage_level = top_level(em);

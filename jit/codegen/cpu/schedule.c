@@ -63,13 +63,19 @@ static int depth_of(uint64_t variables) {
   return variables ? 64 - __builtin_clzll(variables) : 0;
 }
 
+/* The largest power of two that can be a step. It must divide the tiles of a cut variable. */
+static int64_t longest_step(const problem *p, int variable) {
+  int64_t size = p->extents[variable];
+  return size == p->stage->extents[variable] ? ceil_pow2(size) : size & -size;
+}
+
 /* The variable along which loads that straddle the lanes can be fetched together, or -1. */
 static int find_transposition(const problem *p, int lane_variable) {
   const stage *s = p->stage;
   if (lane_variable < 0 || p->width < 4 || s->guard) return -1;
   for (int v = s->rank; v--;) {
     bool can_interleave = v < s->parallel || (s->num_folds && v == s->rank - 1);
-    if (!can_interleave || p->extents[v] < TRANSPOSED_LOADS) continue;
+    if (!can_interleave || min64(p->extents[v], longest_step(p, v)) < TRANSPOSED_LOADS) continue;
     for (size_t i = 0; i < s->loads.count; i++)
       if (can_transpose(s->loads.items[i], lane_variable, v)) return v;
   }
@@ -132,13 +138,6 @@ static int64_t points_of(const problem *p) {
   int64_t points = 1;
   for (int v = 0; v < p->stage->rank; v++) points *= p->extents[v];
   return points;
-}
-
-/* The largest power of two that can be a step. It must divide the tiles of a variable that is cut.
- */
-static int64_t longest_step(const problem *p, int variable) {
-  int64_t size = p->extents[variable];
-  return size == p->stage->extents[variable] ? ceil_pow2(size) : size & -size;
 }
 
 static bool can_unroll(const stage *s, int variable) {
@@ -271,7 +270,7 @@ static uint64_t find_overlaps(const problem *p, const schedule *how) {
   const stage *s = p->stage;
   uint64_t variables = 0;
   for (int v = can_overlap(s) ? s->parallel : 0; v--;) {
-    int64_t step = how->steps[v], short_step = s->extents[v] % step;
+    int64_t step = max64(how->steps[v], 1), short_step = s->extents[v] % step;
     int64_t last_tile = (s->extents[v] - 1) % p->extents[v] + 1;
     if (short_step && last_tile > step && step - short_step <= s->extents[v] / OVERLAP_SHARES)
       variables |= variable_bit(v);
@@ -296,7 +295,7 @@ static schedule schedule_within(const stage *s, const int64_t *extents, const ta
   }
   how.cycles = cost / OPS_PER_CYCLE + bytes_touched(&p) / BYTES_PER_CYCLE;
 
-  allowance left = {budget / body, MAX_ACCUMULATORS / (int)max64(s->num_folds, 1)};
+  allowance left = {budget / (int)max64(body, 1), MAX_ACCUMULATORS / (int)max64(s->num_folds, 1)};
   int lane = how.lane_variable;
   if (lane >= 0) how.steps[lane] = (int)min64(p.width, longest_step(&p, lane));
   unroll_transposition(&p, &how, &left);

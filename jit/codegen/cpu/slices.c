@@ -1,6 +1,6 @@
 /* Where kernels hand each other more than a cache holds, a thread takes one slice through all of
  * them before it begins the next. What they hand over is then one slice large, and the thread's
- * own. So attention never holds all its scores, and no thread waits for another between the
+ * own. So attention need not hold all its scores, and no thread waits for another between the
  * kernels.
  *
  * The kernels are compiled for one slice, and read its number from memory. */
@@ -15,7 +15,7 @@
 enum {
   WORTHWHILE_BYTES = 3 << 19, /* handed from kernel to kernel */
   SLICE_BYTES = 128 << 10,    /* of one buffer, so that several fit the second-level cache */
-  MAX_SLICE_BYTES = 3 << 20,  /* of all of them */
+  MAX_SLICE_BYTES = 3 << 20,  /* of all of them, unless no slice can be so small */
   MAX_SLICES = 1 << 20,
   PRODUCT_ROWS = 192,
   FEWEST_PRODUCT_ROWS = 24, /* if a slice would otherwise be too large */
@@ -175,7 +175,8 @@ static task slice_repeatedly(const slicer *s, chain c, int product_rows) {
       .kind = TASK_SLICES, .input = thread_buffer(s, KILN_I32, 1), .length = 1, .num_blocks = 1};
   sliced.blocks = NEW(p->arena, block);
   expr number = expr_load(p, sliced.input, index_constant(p, 0), NULL);
-  number = index_clamp(p, number, 0, 2 * MAX_SLICES);
+  /* With a tighter bound, the digits below might be simplified into other forms. */
+  number = index_clamp(p, number, 0, 2 * (int64_t)MAX_SLICES);
   for (int64_t slices = choose_slices(&c, 1); slices > 1;
        slices = choose_slices(&c, sliced.length)) {
     expr digit = index_modulo(p, index_divide(p, number, sliced.length), slices);
@@ -201,17 +202,15 @@ static void survey_buffer(void *state, access a) {
       kernel_buffer_position(&s->seen, a.buffer) < s->seen.buffers.count)
     return;
   VEC_PUSH(s->arena, &s->seen.buffers, (kernel_buffer){.buffer = a.buffer});
-  s->bytes += (int64_t)buffer_bytes(a.buffer);
+  s->bytes = min64(s->bytes + (int64_t)buffer_bytes(a.buffer), MAX_TENSOR_BYTES);
 }
 
-/* For one slice, in all; 0 if the executor could not run them. Grouping may have kept everything
- * within one kernel anyway. */
+/* For one slice, in all. Grouping may have kept everything within one kernel anyway. */
 static int64_t bytes_between_steps(arena *a, const block *steps) {
   survey s = {.arena = a};
   for (size_t i = 0; i < steps->count; i++) {
     const kernel *k = steps->items[i]->kernel;
     visit_accesses(steps->items[i], survey_buffer, &s);
-    if (k && k->buffers.count > PLAN_MAX_SLICE_SLOTS) return 0;
     for (size_t j = 0; k && j < k->buffers.count; j++)
       if (is_passed_in(&k->buffers.items[j]))
         survey_buffer(&s, (access){.buffer = k->buffers.items[j].buffer});
@@ -219,24 +218,40 @@ static int64_t bytes_between_steps(arena *a, const block *steps) {
   return s.bytes;
 }
 
-/* Adds to `done` what takes the place of some of the first tasks, and returns how many those are.
- */
-static size_t try_slicing(const slicer *s, task *const *tasks, size_t count, block *done) {
-  arena *a = s->exprs->arena;
-  for (int product_rows = PRODUCT_ROWS; product_rows >= FEWEST_PRODUCT_ROWS; product_rows /= 2) {
-    chain c = find_chain(s->exprs, s->target, tasks, count, product_rows);
-    if (bytes_passed_along(&c).total < WORTHWHILE_BYTES) return 0;
-    task sliced = slice_repeatedly(s, c, product_rows);
-    *sliced.blocks =
-        group_into_kernels(s->exprs, s->target, sliced.blocks, sliced.length >= PLAN_ENOUGH_SLICES);
-    int64_t size = bytes_between_steps(a, sliced.blocks);
-    if (size > MAX_SLICE_BYTES) continue;
-    if (size * sliced.length < WORTHWHILE_BYTES) return 0;
-    for (size_t i = 0; i < c.ahead.count; i++) VEC_PUSH(a, done, c.ahead.items[i]);
-    VEC_PUSH(a, done, COPY_ARRAY(a, task, &sliced, 1));
-    return c.ahead.count + c.links.count;
+static bool suits_executor(const block *steps) {
+  for (size_t i = 0; i < steps->count; i++) {
+    const kernel *k = steps->items[i]->kernel;
+    if (k && k->buffers.count > PLAN_MAX_SLICE_SLOTS) return false;
   }
-  return 0;
+  return true;
+}
+
+typedef struct proposal {
+  chain chain;
+  task *sliced; /* NULL if slicing would not repay */
+  int64_t slice_bytes;
+} proposal;
+
+static proposal propose(const slicer *s, task *const *tasks, size_t count, int product_rows) {
+  arena *a = s->exprs->arena;
+  chain c = find_chain(s->exprs, s->target, tasks, count, product_rows);
+  if (bytes_passed_along(&c).total < WORTHWHILE_BYTES) return (proposal){0};
+  task sliced = slice_repeatedly(s, c, product_rows);
+  bool is_alone = sliced.length >= PLAN_ENOUGH_SLICES;
+  *sliced.blocks = group_into_kernels(s->exprs, s->target, sliced.blocks, is_alone);
+  int64_t size = bytes_between_steps(a, sliced.blocks);
+  bool repays = size >= WORTHWHILE_BYTES / sliced.length && suits_executor(sliced.blocks) &&
+                (is_alone || size <= MAX_SLICE_BYTES);
+  return (proposal){c, repays ? COPY_ARRAY(a, task, &sliced, 1) : NULL, size};
+}
+
+/* Products give up rows for the sake of a slice that fits the cache, but not in vain. */
+static proposal best_proposal(const slicer *s, task *const *tasks, size_t count) {
+  proposal first = propose(s, tasks, count, PRODUCT_ROWS), last = first;
+  for (int rows = PRODUCT_ROWS / 2;
+       rows >= FEWEST_PRODUCT_ROWS && last.slice_bytes > MAX_SLICE_BYTES; rows /= 2)
+    last = propose(s, tasks, count, rows);
+  return last.sliced && (last.slice_bytes <= MAX_SLICE_BYTES || !first.sliced) ? last : first;
 }
 
 static bool can_begin_chain(const task *t, const task *before) {
@@ -246,14 +261,19 @@ static bool can_begin_chain(const task *t, const task *before) {
 }
 
 static void slice_block(const slicer *s, block *tasks) {
+  arena *a = s->exprs->arena;
   block done = {0};
-  for (size_t i = 0; i < tasks->count;) {
+  for (size_t i = 0, taken; i < tasks->count; i += taken) {
     task *const *rest = tasks->items + i;
     for (int b = 0; b < rest[0]->num_blocks; b++) slice_block(s, &rest[0]->blocks[b]);
-    bool may_begin = can_begin_chain(rest[0], i ? rest[-1] : NULL);
-    size_t taken = may_begin ? try_slicing(s, rest, tasks->count - i, &done) : 0;
-    if (!taken) VEC_PUSH(s->exprs->arena, &done, rest[0]);
-    i += taken ? taken : 1;
+    proposal best = {0};
+    if (can_begin_chain(rest[0], i ? rest[-1] : NULL))
+      best = best_proposal(s, rest, tasks->count - i);
+    taken = (size_t)max64(1, (int64_t)(best.chain.ahead.count + best.chain.links.count));
+    block before =
+        best.sliced ? best.chain.ahead : (block){.items = tasks->items + i, .count = taken};
+    for (size_t j = 0; j < before.count; j++) VEC_PUSH(a, &done, before.items[j]);
+    if (best.sliced) VEC_PUSH(a, &done, best.sliced);
   }
   *tasks = done;
 }

@@ -264,3 +264,8 @@ def test_a_scatter_with_constant_coordinates_has_no_guard(plan):
 
     text = plan(clipped_update, floats(300, 320), floats(200, 300), np.int32(0)).text
     assert " if %" not in text
+
+
+def test_very_long_attention_is_sliced_though_no_slice_fits_a_cache(plan):
+    made = plan(attention, *[floats(65536, 64)] * 3)
+    assert made.temporaries + made.scratch < 65536**2 * 4 / 100

@@ -203,6 +203,11 @@ def products_with_a_factor_of_megabytes(large, wide, few_rows):
     return large.T @ wide, few_rows @ large, few_rows[0] @ large, few_rows[:3] @ large[::-1]
 
 
+@program((600, 64), (64, 64), (64, 600), (90, 298), (90, 33))
+def products_beside_transposes(x, w, y, columns, few):
+    return x @ w + y.T, (x[:250] @ w) * y[:, :250].T, jnp.sort(columns, 0).T @ few
+
+
 @program((3, 700), (700, 1301), (1301, 5), (1301, 3))
 def skinny_products(few_rows, wide, few_columns, shallow):
     return jnp.abs(few_rows @ wide), wide @ few_columns, wide.T @ few_rows.T, shallow @ few_rows
