@@ -21,6 +21,7 @@ enum {
   DEEP_LAYER = 256,
   MAX_ROWS = 1024,
   MAX_COLUMNS = 256,
+  MAX_PREFETCHES = 32,
   WANTED_ITEMS = 8,
 };
 
@@ -155,6 +156,13 @@ static void choose_items(const product_sizes *p, preference like, int64_t wanted
   if (b->rows < p->m) b->rows = round_up(b->rows, b->slab);
 }
 
+/* Packing would wait for memory, which is idle while the blocks are summed. */
+static int64_t count_prefetches(const product_sizes *p, const stage *s, const blocking *b) {
+  bool is_far = b->packs_b && s->rank == s->parallel + 1 && p->k * p->b_stride > PACKED_BYTES;
+  int64_t terms = ceil_div(b->depth, ceil_div(min64(b->rows, p->m), b->register_rows));
+  return is_far && terms <= MAX_PREFETCHES ? terms : 0;
+}
+
 blocking choose_blocking(const target *t, const stage *product, bool is_alone) {
   product_sizes p = measure(product);
   blocking b = {0};
@@ -164,5 +172,6 @@ blocking choose_blocking(const target *t, const stage *product, bool is_alone) {
   choose_layers(product, like.depth, &b);
   b.slab = b.register_rows * like.blocks_per_slab;
   choose_items(&p, like, is_alone ? 1 : WANTED_ITEMS, &b);
+  b.prefetches = count_prefetches(&p, product, &b);
   return b;
 }

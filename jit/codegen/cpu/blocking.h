@@ -12,6 +12,7 @@ typedef struct blocking {
   int64_t layer;                       /* how many values of the first k are summed at a time */
   int64_t depth;                       /* the terms in a layer */
   bool packs_a, packs_b;               /* or else the factor is read where it lies */
+  int64_t prefetches; /* terms of the b that is packed next, for each block that is summed */
 } blocking;
 
 /* `is_alone` if one thread will run all the items. */

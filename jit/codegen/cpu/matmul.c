@@ -124,7 +124,8 @@ typedef struct tiling {
   blocking blocking;
   int m, n, k; /* the last is the first of the summed variables */
   tile tile;
-  expr term; /* all the summed variables as one index */
+  LLVMValueRef first_row; /* of the item */
+  expr term;              /* all the summed variables as one index */
 } tiling;
 
 /* Storage that holds part of something. `origin` is the index of the first element that it has. */
@@ -247,6 +248,29 @@ static void start_sums(const tiling *t, expr c) {
   close_branch(t->em, &first);
 }
 
+/* One block's share of what will be packed next: the next layer, or else the next item's first. */
+static void prefetch_b(const tiling *t) {
+  emitter *em = t->em;
+  LLVMBuilderRef b = em->builder;
+  const blocking *how = &t->blocking;
+  LLVMValueRef at[MAX_VARIABLES];
+  for (int v = 0; v <= t->k; v++) at[v] = tile_start(em, &t->tile, v);
+  LLVMValueRef layer = LLVMBuildAdd(b, at[t->k], index_value(em, how->layer), "");
+  LLVMValueRef goes_on =
+      LLVMBuildICmp(b, LLVMIntSLT, layer, index_value(em, t->product->extents[t->k]), "");
+  LLVMValueRef number = LLVMBuildUDiv(b, LLVMBuildSub(b, at[t->m], t->first_row, ""),
+                                      index_value(em, how->register_rows), "");
+  at[t->k] = LLVMBuildAdd(b, LLVMBuildSelect(b, goes_on, layer, index_value(em, 0), ""),
+                          LLVMBuildMul(b, number, index_value(em, how->prefetches), ""), "");
+  at[t->n] = LLVMBuildSelect(b, goes_on, at[t->n],
+                             LLVMBuildAdd(b, at[t->n], index_value(em, how->columns), ""), "");
+  loop terms = open_loop(em, at[t->k],
+                         LLVMBuildAdd(b, at[t->k], index_value(em, how->prefetches - 1), ""), 1);
+  at[t->k] = terms.counter;
+  emit_prefetch(em, t->product, at, factors_of(t->product).b, how->register_columns);
+  close_loop(em, &terms);
+}
+
 static void sum_blocks(const tiling *t, expr a, expr b, expr c) {
   output sum = t->product->outputs[0];
   sum.buffer = c->buffer;
@@ -262,7 +286,17 @@ static void sum_blocks(const tiling *t, expr a, expr b, expr c) {
   how.lane_variable = t->n;
   how.steps[t->m] = t->blocking.register_rows;
   how.steps[t->n] = t->blocking.register_columns;
-  emit_nest(t->em, &blocks, &t->tile, &how);
+  if (!t->blocking.prefetches) {
+    emit_nest(t->em, &blocks, &t->tile, &how);
+    return;
+  }
+  tiling one = *t;
+  loop rows = open_parts(&one, t->m, how.steps[t->m]),
+       columns = open_parts(&one, t->n, how.steps[t->n]);
+  prefetch_b(&one);
+  emit_nest(t->em, &blocks, &one.tile, &how);
+  close_loop(t->em, &columns);
+  close_loop(t->em, &rows);
 }
 
 static void emit_epilogue(const tiling *t, expr c) {
@@ -295,17 +329,21 @@ static void emit_layer(tiling *t, LLVMValueRef scratch, expr c) {
 
 void emit_matmul_item(emitter *em, const kernel *k, LLVMValueRef item, LLVMValueRef scratch) {
   const stage *s = product_of(k);
-  tiling t = {em,          k,
-              s,           blocking_of(em->unit->target, k),
-              k->depth,    k->depth + 1,
-              s->parallel, whole_stage(s),
-              NULL};
+  tiling t = {.em = em,
+              .kernel = k,
+              .product = s,
+              .blocking = blocking_of(em->unit->target, k),
+              .m = k->depth,
+              .n = k->depth + 1,
+              .k = s->parallel,
+              .tile = whole_stage(s)};
   expr summed[MAX_VARIABLES];
   for (int v = t.k; v < s->rank; v++) summed[v] = stage_variable(em->exprs, s, v);
   t.term = index_flatten(em->exprs, summed + t.k, s->extents + t.k, s->rank - t.k);
   int64_t sizes[MAX_VARIABLES];
   for (int v = 0; v < s->parallel; v++) sizes[v] = v == t.m ? k->rows : v == t.n ? k->columns : 1;
   cut_tile_for_item(em, &t.tile, item, sizes, s->parallel);
+  t.first_row = tile_start(em, &t.tile, t.m);
   if (!has_layers(s, &t.blocking)) {
     emit_layer(&t, scratch, NULL);
     return;

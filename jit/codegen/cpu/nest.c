@@ -285,13 +285,33 @@ static void emit_from(nest *n, int depth) {
   if (folds_start_here && !s->is_running) finish_folds(n);
 }
 
-void emit_nest(emitter *em, const stage *s, const tile *t, const schedule *how) {
-  for (int v = 0; v < s->rank; v++)
-    assert(t->sizes[v] == s->extents[v] || t->sizes[v] % how->steps[v] == 0);
+static void open_stage(emitter *em, const stage *s) {
   open_level(em);
   em->stage = s;
   em->stage_level = top_level(em);
   em->lanes = SCALAR;
+}
+
+void emit_prefetch(emitter *em, const stage *s, const LLVMValueRef *at, expr load, int count) {
+  enum { READ = 0, SECOND_LEVEL = 2, DATA = 1, LINE_BYTES = 64 };
+  open_stage(em, s);
+  for (int v = 0; v < s->rank; v++) em->variables[v] = (value){at[v], top_level(em)};
+  LLVMValueRef first = element_pointer(em, load->dtype, buffer_pointer(em, load->buffer),
+                                       evaluate(em, load->args[0]).llvm);
+  for (int64_t byte = 0; byte < count * (int64_t)kiln_dtype_size(load->dtype); byte += LINE_BYTES) {
+    LLVMValueRef arguments[] = {element_pointer(em, KILN_U8, first, index_value(em, byte)),
+                                value_constant(em->unit, KILN_I32, 1, READ),
+                                value_constant(em->unit, KILN_I32, 1, SECOND_LEVEL),
+                                value_constant(em->unit, KILN_I32, 1, DATA)};
+    unit_call_intrinsic(em->unit, "llvm.prefetch", &em->pointer_type, 1, arguments, 4);
+  }
+  close_level(em);
+}
+
+void emit_nest(emitter *em, const stage *s, const tile *t, const schedule *how) {
+  for (int v = 0; v < s->rank; v++)
+    assert(t->sizes[v] == s->extents[v] || t->sizes[v] % how->steps[v] == 0);
+  open_stage(em, s);
   emit_from(&(nest){.em = em, .stage = s, .tile = t, .how = how}, 0);
   close_level(em);
 }

@@ -25,3 +25,7 @@ LLVMValueRef tile_end(const emitter *em, const tile *t, const stage *s, int vari
 void emit_nest(emitter *em, const stage *s, const tile *t, const schedule *how);
 /* With the schedule that suits the tile. */
 void emit_stage(emitter *em, const stage *s, const tile *t);
+
+/* Asks the cache for `count` elements from where a load of the stage reads, when the variables have
+ * the values `at`. Those may be out of range. */
+void emit_prefetch(emitter *em, const stage *s, const LLVMValueRef *at, expr load, int count);
