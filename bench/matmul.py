@@ -79,9 +79,9 @@ def main() -> int:
     add = parser.add_argument
     add("--kiln", type=Path, default=BUILT_KILN, help="the command (default: build/kiln)")
     add("--export", type=Path, metavar="DIR", help="keep programs and arrays in DIR")
-    add("--seconds", type=float, default=0.2, help="how long each system has in a round")
+    add("--seconds", type=float, default=0.1, help="how long each system has in a round")
     add("--only", default="", metavar="TEXT", help="time only the products whose names have this")
-    add("--rounds", type=int, default=3)
+    add("--rounds", type=int, default=7)
     add("--need", type=float, default=0, metavar="RATIO", help="exit 1 if a product is under this")
     options = parser.parse_args()
     jax.config.update("jax_platforms", "cpu")

@@ -32,10 +32,9 @@ IREE_OPTIONS = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
-    "--iree-opt-level=O3",
-    "--iree-opt-data-tiling",
     "--iree-llvmcpu-fail-on-out-of-bounds-stack-allocation=false",
 ]
+IREE_EFFORT = ["--iree-opt-level=O3", "--iree-opt-data-tiling"]
 IN_OTHER_PYTHON = """
 import json, pathlib, sys, harness
 harness.start_jax()
@@ -61,9 +60,9 @@ def run_other_jax(python: Path, name: str, folder: Path, seconds: float) -> Timi
     return Timing(*json.loads(answer))
 
 
-def run_iree(tools: Path, folder: Path, seconds: float) -> Timing:
+def run_iree_with(tools: Path, options: list[str], folder: Path, seconds: float) -> Timing:
     start = time.perf_counter()
-    output_of(tools / "iree-compile", folder / "program.mlir", *IREE_OPTIONS, "-o", folder / "vmfb")
+    output_of(tools / "iree-compile", folder / "program.mlir", *options, "-o", folder / "vmfb")
     compile_ms = 1e3 * (time.perf_counter() - start)
 
     call = [f"--module={folder}/vmfb", "--function=main"]
@@ -85,6 +84,14 @@ def run_iree(tools: Path, folder: Path, seconds: float) -> Timing:
     return Timing(compile_ms, min(time_on("local-task"), time_on("local-sync")))
 
 
+def run_iree(tools: Path, folder: Path, seconds: float) -> Timing:
+    """Some programs fail at its highest effort, and get its defaults."""
+    try:
+        return run_iree_with(tools, IREE_OPTIONS + IREE_EFFORT, folder, seconds)
+    except subprocess.SubprocessError:
+        return run_iree_with(tools, IREE_OPTIONS, folder, seconds)
+
+
 def measure(name: str, rivals: list[str], options: argparse.Namespace) -> dict[str, Timing]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -99,7 +106,8 @@ def measure(name: str, rivals: list[str], options: argparse.Namespace) -> dict[s
                 )
             except subprocess.SubprocessError as error:
                 print(
-                    f"{name} on {rival}: {getattr(error, 'stderr', error)!s:.300}", file=sys.stderr
+                    f"{name} on {rival}: {getattr(error, 'stderr', '') or error!s:.300}",
+                    file=sys.stderr,
                 )
     return times
 

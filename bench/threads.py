@@ -22,7 +22,8 @@ def time_all(kiln: Path, folder: Path, seconds: float) -> list[float]:
 
 def main() -> int:
     parser = workload_parser(__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.set_defaults(seconds=0.1)
     options = parse_workloads(parser)
     start_jax()
     print("| Workload | One thread, µs | Speed of two | Of two in each of two processes |")
