@@ -115,7 +115,8 @@ static preference prefer(const product_sizes *p, const blocking *b) {
     like.depth = b_is_large ? DEEP_LAYER / 4 : DEEP_LAYER / 2;
     like.widest *= 2;
     if (b_is_large) like.narrowest = long_line;
-  } else if (b->packs_a && a_is_large && p->n >= 2 * like.widest) {
+  } else if (b->packs_a && a_is_large &&
+             (p->m / MAX_ROWS) * (p->n / (2 * like.widest)) >= WANTED_ITEMS) {
     like.depth = DEEP_LAYER * 3 / 4;
     like.blocks_per_slab *= 2;
     like.packed_bytes *= 2;

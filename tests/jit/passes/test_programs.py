@@ -203,6 +203,11 @@ def products_with_a_factor_of_megabytes(large, wide, few_rows):
     return large.T @ wide, few_rows @ large, few_rows[0] @ large, few_rows[:3] @ large[::-1]
 
 
+@program((521, 2051), (521, 2053))
+def a_wide_product_of_a_large_transpose(a, b):
+    return a.T @ b
+
+
 @program((600, 64), (64, 64), (64, 600), (90, 298), (90, 33))
 def products_beside_transposes(x, w, y, columns, few):
     return x @ w + y.T, (x[:250] @ w) * y[:, :250].T, jnp.sort(columns, 0).T @ few
