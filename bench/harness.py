@@ -112,10 +112,14 @@ def disagreement(got_file: Path, expected_file: Path) -> str | None:
     return None
 
 
-def call_kiln(kiln: Path, verb: str, folder: Path, *options: str | Path) -> dict[str, Any]:
-    """The report of a command on what was exported to the folder."""
+def kiln_command(kiln: Path, verb: str, folder: Path, *options: str | Path) -> list[str | Path]:
+    """For what was exported to the folder."""
     files: list[str | Path] = [folder / "program.mlir", "-i", folder / "inputs.npz"]
-    command = [kiln.resolve(), verb, *files, "--no-cache", "--json", *options]
+    return [kiln.resolve(), verb, *files, "--no-cache", "--json", *options]
+
+
+def call_kiln(kiln: Path, verb: str, folder: Path, *options: str | Path) -> dict[str, Any]:
+    command = kiln_command(kiln, verb, folder, *options)
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise KilnError(f"kiln {verb} exited {done.returncode}: {done.stderr.strip()[:200]}")

@@ -4,11 +4,12 @@ The three take turns, round after round, and each keeps its best median. On two 
 of the machine is one thread's speed.
 """
 
+import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import time
 from pathlib import Path
 
-from harness import call_kiln, exported, parse_workloads, start_jax, workload_parser
+from harness import call_kiln, exported, kiln_command, parse_workloads, start_jax, workload_parser
 
 
 def time_all(kiln: Path, folder: Path, seconds: float) -> list[float]:
@@ -16,8 +17,15 @@ def time_all(kiln: Path, folder: Path, seconds: float) -> list[float]:
         report = call_kiln(kiln, "bench", folder, f"--seconds={seconds}", f"--threads={threads}")
         return float(report["run_us"])
 
-    with ThreadPoolExecutor(2) as processes:
-        return [time_on(1), time_on(2), max(processes.map(time_on, (2, 2)))]
+    start = time.perf_counter()
+    times = [time_on(1), time_on(2)]
+    endless = kiln_command(kiln, "bench", folder, "--seconds=3600", "--threads=2")
+    with subprocess.Popen(endless) as other:
+        try:
+            time.sleep((time.perf_counter() - start) / 2)  # by when it is launching
+            return [*times, time_on(2)]
+        finally:
+            other.kill()
 
 
 def main() -> int:
@@ -26,7 +34,7 @@ def main() -> int:
     parser.set_defaults(seconds=0.1)
     options = parse_workloads(parser)
     start_jax()
-    print("| Workload | One thread, µs | Speed of two | Of two in each of two processes |")
+    print("| Workload | One thread, µs | Speed of two | Of two, beside another process |")
     print("|---|--:|--:|--:|")
     for name in options.names:
         with exported(name) as (folder, _):
