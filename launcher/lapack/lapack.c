@@ -101,11 +101,6 @@ static void allocate_arrays(batch_job *job) {
   p->integers = allocate(job, p->num_integers, KILN_I32);
 }
 
-static double real_at(matrix a, int64_t index) {
-  kiln_dtype part = dtype_part(a.dtype);
-  return scalar_to_double(part, scalar_load(part, a.data, index));
-}
-
 /* The answer is a float, which may have been rounded down. For an empty matrix, some versions of
  * LAPACK ask for less than they then insist on. */
 static kiln_status allocate_work(batch_job *job, kiln_error *err) {

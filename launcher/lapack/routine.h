@@ -19,6 +19,11 @@ typedef struct matrix {
   int stride;        /* of its columns */
 } matrix;
 
+static inline double real_at(matrix a, int64_t index) {
+  kiln_dtype part = dtype_part(a.dtype);
+  return scalar_to_double(part, scalar_load(part, a.data, index));
+}
+
 typedef struct problem {
   fortran_routine *fortran;
   kiln_dtype dtype; /* of the first operand */

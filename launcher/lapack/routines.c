@@ -1,4 +1,6 @@
 /* Each custom call's signature, as jaxlib defines it, and its call of LAPACK. */
+#include <math.h>
+
 #include "base/numbers.h"
 #include "launcher/lapack/routine.h"
 
@@ -20,6 +22,9 @@ static void getrf(problem *p) {
 static void potrf(problem *p) {
   matrix a = p->in[0];
   LAPACK(p, &p->letters[0], &a.rows, MATRIX(a), &p->info);
+  /* OpenBLAS, unlike the reference, carries on past a pivot that is NaN. */
+  for (int64_t i = 0; i < a.rows && !p->info; i++)
+    if (isnan(real_at(a, i * (a.rows + 1) * (is_complex(p) ? 2 : 1)))) p->info = (int)i + 1;
 }
 
 static const char *check_side(const problem *p, bool is_left, matrix other) {
