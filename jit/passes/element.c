@@ -144,19 +144,14 @@ static expr unrolled_element(element_builder *b, const node *n, const expr *at, 
   fold f = fold_of(n);
   const node *input = f.inputs[0];
   int rank = n->type.rank;
-  scalar neutral;
-  bool is_sum = dtype_is_float(n->type.dtype) && is_monoid(f.combined[0], &neutral) &&
-                f.combined[0]->op.code == OP_ADD;
   expr total = only_element_of(b, f.inits[0]);
   for (int64_t i = 0; i < input->elements / n->elements; i++) {
     expr *inner = new_index(b, input);
     for (int d = 0; d < rank; d++) inner[d] = at[d];
     index_unflatten(b->pool, index_constant(b->pool, i), input->type.dims + rank,
                     input->type.rank - rank, inner + rank);
-    expr term = element_of(b, input, inner, guard);
-    total = is_sum && can_contract(input, term)
-                ? expr_multiply_add(b->pool, term->args[0], term->args[1], total)
-                : combine_elements(b, f.combined[0], (expr[]){total, term}, 1);
+    total =
+        combine_elements(b, f.combined[0], (expr[]){total, element_of(b, input, inner, guard)}, 1);
   }
   return total;
 }
