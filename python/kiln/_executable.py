@@ -30,6 +30,8 @@ class CompileInfo:
     clusters: int
     kernels: int
     temporary_bytes: int
+    scratch_bytes: int
+    """The part of `temporary_bytes` that the threads have for themselves."""
     compile_ms: float
     load_ms: float
 

@@ -101,8 +101,8 @@ static PyObject *get_info(PyObject *self, void *Py_UNUSED(closure)) {
   const kiln_executable_info *info =
       kiln_executable_describe(((executable_object *)self)->executable);
   if (!info) return new_none();
-  return Py_BuildValue("ssnnndd", info->cache, info->path, info->clusters, info->kernels,
-                       info->temporary_bytes, info->compile_ms, info->load_ms);
+  return Py_BuildValue("ssnnnndd", info->cache, info->path, info->clusters, info->kernels,
+                       info->temporary_bytes, info->scratch_bytes, info->compile_ms, info->load_ms);
 }
 
 static PyGetSetDef attributes[] = {

@@ -48,6 +48,14 @@ def test_an_executable_describes_itself(context):
     assert repr(same) == f"<kiln.Executable same{signature} -> {signature} on cpu:0>"
 
 
+def test_scratch_is_reported_as_part_of_the_temporaries(context):
+    t = "tensor<256x256xf32>"
+    body = f"%r = stablehlo.dot %a0, %a1 : ({t}, {t}) -> {t}\nreturn %r"
+    info = context.compile(function(["256x256xf32"] * 2, ["256x256xf32"], body)).info
+    assert 0 < info.scratch_bytes <= info.temporary_bytes
+    assert context.compile(binary()).info.scratch_bytes == 0
+
+
 def test_each_size_of_an_open_dimension_is_compiled_once(context):
     add = context.compile(binary(type_="?xf32"))
     for size in (3, 8, 3, 0, 8):
