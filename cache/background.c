@@ -5,9 +5,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fork.h"
 #include "base/thread.h"
 
@@ -38,7 +38,7 @@ static void forget_work(void) {
 }
 
 static void finish_work(void) {
-  while (under_way && !is_worker) nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+  while (under_way && !is_worker) sleep_ns(NS_PER_MS);
 }
 
 static void finish_work_for_thread(void *unused) {

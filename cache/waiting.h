@@ -1,22 +1,10 @@
-/* Sleeping and waiting by the monotonic clock. */
+/* Waiting by the monotonic clock. */
 #pragma once
 
 #include <pthread.h>
 
 #include "base/clock.h"
 #include "cache/store.h"
-
-#define NS_PER_MS INT64_C(1000000)
-
-static inline struct timespec timespec_of(int64_t ns) {
-  return (struct timespec){ns / (1000 * NS_PER_MS), ns % (1000 * NS_PER_MS)};
-}
-
-/* A signal may cut it short. */
-static inline void sleep_ns(int64_t ns) {
-  struct timespec span = timespec_of(ns);
-  nanosleep(&span, NULL);
-}
 
 /* False if the deadline came first. */
 static inline bool wait_until(pthread_cond_t *change, pthread_mutex_t *lock, int64_t deadline_ns) {

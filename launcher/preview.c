@@ -98,8 +98,7 @@ kiln_status kiln_cache_fill(const kiln_program *program, const kiln_compile_opti
   TRY(visit_signatures(program, options, &known, (signature_visitor){fill_cluster, &filled}, err));
   if (!info_size) return KILN_OK;
   summary_finish(&filled, program->context, &known);
-  memset(info, 0, info_size);
-  memcpy(info, &filled, info_size < sizeof filled ? info_size : sizeof filled);
+  info_write(info, info_size, &filled, sizeof filled);
   return KILN_OK;
 }
 

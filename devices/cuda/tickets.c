@@ -3,7 +3,6 @@
  * An event would add a third to the cost of a short launch, so one is recorded only when somebody
  * comes to wait, or after a launch that is long enough not to notice. */
 #include <string.h>
-#include <time.h>
 
 #include "base/bytes.h"
 #include "base/clock.h"
@@ -104,7 +103,7 @@ static cu_result watch(cu_event event, const atomic_int *cancelled, atomic_int *
     if (*cancelled) *flag = 1;
     cu_result code = cuda.event_poll(event);
     if (code != CU_NOT_READY) return code;
-    if (clock_ns() - start > SPIN_NS) nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    if (clock_ns() - start > SPIN_NS) sleep_ns(NAP_NS);
   }
 }
 

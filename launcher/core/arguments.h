@@ -25,3 +25,9 @@ static inline kiln_status options_read(const void *given, void *out, size_t size
     return options_convert(given, out, size, err);
   return KILN_OK;
 }
+
+/* The other way: fills a caller's struct of `size` bytes from this release's, of `known_size`. */
+static inline void info_write(void *out, size_t size, const void *known, size_t known_size) {
+  memset(out, 0, size);
+  memcpy(out, known, size < known_size ? size : known_size);
+}

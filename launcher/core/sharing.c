@@ -50,7 +50,6 @@ kiln_status kiln_cache_survey_shared(kiln_context *context, kiln_shared_cache_in
                                   .used = {found.entries, found.bytes},
                                   .is_counted = found.is_counted,
                                   .can_lease = found.can_lease};
-  memset(info, 0, info_size);
-  memcpy(info, &whole, info_size < sizeof whole ? info_size : sizeof whole);
+  info_write(info, info_size, &whole, sizeof whole);
   return KILN_OK;
 }

@@ -106,7 +106,7 @@ static void pause_in(const waiting *wait) {
   if (clock_ms_since(wait->start_ns) < AWAKE_MS)
     sched_yield();
   else
-    nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    sleep_ns(NAP_NS);
 }
 
 /* One that cannot go now is dropped, since its origin will send another. */
