@@ -14,6 +14,7 @@ func.func @main(%a: tensor<96x80xf32>, %b: tensor<80x64xf32>) -> tensor<96x64xf3
 }
 """
 QUICK = ("bench", "-", "--seconds", "0")
+ROUNDING = 3 * 5e-6  # of a rate, an amount and a time, each of which JSON gives to six digits
 
 
 def test_a_profile_counts_operations_and_bytes(report):
@@ -21,8 +22,8 @@ def test_a_profile_counts_operations_and_bytes(report):
     assert (row["kernel"], row["runs"]) == (0, 1)
     assert row["operations"] == pytest.approx(2 * 96 * 80 * 64, rel=1e-4)
     assert row["bytes"] == 4 * (96 * 80 + 80 * 64 + 96 * 64)
-    assert row["gflops"] == pytest.approx(row["operations"] / row["us"] / 1e3)
-    assert row["gb_per_s"] == pytest.approx(row["bytes"] / row["us"] / 1e3)
+    assert row["gflops"] == pytest.approx(row["operations"] / row["us"] / 1e3, rel=ROUNDING)
+    assert row["gb_per_s"] == pytest.approx(row["bytes"] / row["us"] / 1e3, rel=ROUNDING)
 
 
 def test_a_profile_counts_each_trip_of_a_loop_and_names_routines(report):
