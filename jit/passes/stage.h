@@ -75,6 +75,10 @@ bool stages_conflict(const stage *a, const stage *b);
 /* Whether it has only parallel variables, and stores at every point. */
 bool stage_is_map(const stage *s);
 
+static inline bool folds_in_any_order(const stage *s) {
+  return s->num_folds && s->outputs[0].neutral;
+}
+
 /* Whether it is the total of a product whose factors vary along different variables. */
 bool stage_is_contraction(const stage *s);
 /* Whether a fold adds up products, and so can fuse the two. */

@@ -30,6 +30,13 @@ static int64_t wanted_step(const stage *s, const schedule *how, int variable) {
   return max64(step, min64(SCATTER_COLUMNS, variable ? ceil_pow2(extent) : floor_pow2(extent / 2)));
 }
 
+/* Lanes across long rows give them all to one thread, and to its scratch. Only a fold that must
+ * keep its order is worth that, since its lanes have no other way to run. */
+static bool straddles_long_rows(const kernel *k, const stage *s, const schedule *how, int v) {
+  return folds_in_any_order(s) && v == how->lane_variable && how->transposed_variable >= k->depth &&
+         how->steps[v] * row_points(k, v + 1) > MAX_ROW_POINTS;
+}
+
 /* The steps that the stages which matter would take along each shared variable, left alone. */
 static void find_wanted_steps(const target *t, const kernel *k, int64_t *steps) {
   schedule schedules[MAX_STAGES];
@@ -43,7 +50,8 @@ static void find_wanted_steps(const target *t, const kernel *k, int64_t *steps) 
     for (size_t i = 0; i < k->tasks.count; i++) {
       bool is_only_tiny = v != schedules[i].lane_variable && v < k->depth - 1 &&
                           schedules[i].steps[v] == stage_at(k, i)->extents[v];
-      if (schedules[i].cycles >= cycles / 16 && !is_only_tiny)
+      if (schedules[i].cycles >= cycles / 16 && !is_only_tiny &&
+          !straddles_long_rows(k, stage_at(k, i), &schedules[i], v))
         steps[v] = max64(steps[v], wanted_step(stage_at(k, i), &schedules[i], v));
     }
   }

@@ -112,10 +112,6 @@ static double nest_cost(const problem *p, int variable, int *body) {
   return total + *body * trips[s->rank];
 }
 
-static bool folds_in_any_order(const stage *s) {
-  return s->num_folds && s->outputs[0].neutral;
-}
-
 static bool can_take_lanes(const problem *p, int variable) {
   const stage *s = p->stage;
   return p->extents[variable] > 1 && !(s->guard && depends_on(s->guard, variable)) &&

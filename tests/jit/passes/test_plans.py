@@ -161,6 +161,15 @@ def test_a_sum_to_one_value_is_shared_among_threads(plan):
     assert plan(jnp.sum, floats(1024, 1024)).workers > 1
 
 
+def test_long_rows_of_short_groups_are_shared_among_threads(plan):
+    def group_norm(x):
+        centred = x - x.mean((1, 3), keepdims=True)
+        return centred * lax.rsqrt((centred**2).mean((1, 3), keepdims=True))
+
+    made = plan(group_norm, floats(8, 1024, 32, 4))
+    assert made.items == [8]
+
+
 def test_lanes_avoid_a_last_axis_of_three(emit):
     def distances(points):
         return jnp.sqrt(((points[:, None] - points) ** 2).sum(-1)).sum(1)

@@ -39,6 +39,11 @@ def softmax_down_columns_and_along_short_rows(a, b):
     return jax.nn.logsumexp(a, 0), jax.nn.softmax(b)
 
 
+@program((9, 1001, 31, 4))
+def group_norm_gradient(x):
+    return jax.grad(lambda x: jax.nn.silu(jax.nn.standardize(x, (1, 3))).sum())(x)
+
+
 @program((8, 27, 27, 47), (47,))
 def batch_norm_gradient(x, gain):
     def loss(x, gain):
