@@ -185,8 +185,7 @@ static void print_steps(const plan *p, size_t first, size_t end, int indent, byt
   for (size_t i = first; i < end; i += 1 + p->steps[i].nested) {
     const plan_step *step = &p->steps[i];
     bytes_printf(out, "%*s%s", indent, "", kinds[step->kind]);
-    if (step->kind == STEP_EXTERN) bytes_printf(out, " %u", step->callee);
-    if (step->kind == STEP_KERNEL || step->kind == STEP_ROUTINE)
+    if (step->kind == STEP_KERNEL || step->kind == STEP_ROUTINE || step->kind == STEP_EXTERN)
       bytes_printf(out, " %u", step->callee);
     if (step->items && step->kind != STEP_LOOP)
       bytes_printf(out, " (items %" PRId64 ", workers %u)", step->items, step->workers);

@@ -8,6 +8,7 @@
 
 #include <assert.h>
 
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "jit/codegen/cpu/pieces.h"
 #include "jit/codegen/folding.h"
@@ -293,12 +294,12 @@ static void open_stage(emitter *em, const stage *s) {
 }
 
 void emit_prefetch(emitter *em, const stage *s, const LLVMValueRef *at, expr load, int count) {
-  enum { READ = 0, SECOND_LEVEL = 2, DATA = 1, LINE_BYTES = 64 };
+  enum { READ = 0, SECOND_LEVEL = 2, DATA = 1 };
   open_stage(em, s);
   for (int v = 0; v < s->rank; v++) em->variables[v] = (value){at[v], top_level(em)};
   LLVMValueRef first = element_pointer(em, load->dtype, buffer_pointer(em, load->buffer),
                                        evaluate(em, load->args[0]).llvm);
-  for (int64_t byte = 0; byte < count * (int64_t)kiln_dtype_size(load->dtype); byte += LINE_BYTES) {
+  for (int64_t byte = 0; byte < count * (int64_t)kiln_dtype_size(load->dtype); byte += CACHE_LINE) {
     LLVMValueRef arguments[] = {element_pointer(em, KILN_U8, first, index_value(em, byte)),
                                 value_constant(em->unit, KILN_I32, 1, READ),
                                 value_constant(em->unit, KILN_I32, 1, SECOND_LEVEL),

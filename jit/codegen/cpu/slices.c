@@ -189,33 +189,24 @@ static task slice_repeatedly(const slicer *s, chain c, int product_rows) {
   return sliced;
 }
 
-/* What the steps of a slice find in memory that is the thread's. */
-typedef struct survey {
-  arena *arena;
-  kernel seen; /* only for its list of buffers */
-  int64_t bytes;
-} survey;
-
-static void survey_buffer(void *state, access a) {
-  survey *s = state;
-  if (!a.buffer->is_per_thread ||
-      kernel_buffer_position(&s->seen, a.buffer) < s->seen.buffers.count)
-    return;
-  VEC_PUSH(s->arena, &s->seen.buffers, (kernel_buffer){.buffer = a.buffer});
-  s->bytes = min64(s->bytes + (int64_t)buffer_bytes(a.buffer), MAX_TENSOR_BYTES);
-}
-
 /* For one slice, in all. Grouping may have kept everything within one kernel anyway. */
 static int64_t bytes_between_steps(arena *a, const block *steps) {
-  survey s = {.arena = a};
+  kernel all = {0}; /* only for its list of buffers */
   for (size_t i = 0; i < steps->count; i++) {
     const kernel *k = steps->items[i]->kernel;
-    visit_accesses(steps->items[i], survey_buffer, &s);
-    for (size_t j = 0; k && j < k->buffers.count; j++)
-      if (is_passed_in(&k->buffers.items[j]))
-        survey_buffer(&s, (access){.buffer = k->buffers.items[j].buffer});
+    list_buffers(a, &all, steps->items[i]);
+    for (size_t j = 0; k && j < k->buffers.count; j++) {
+      const kernel_buffer *b = &k->buffers.items[j];
+      if (is_passed_in(b) && kernel_buffer_position(&all, b->buffer) == all.buffers.count)
+        VEC_PUSH(a, &all.buffers, *b);
+    }
   }
-  return s.bytes;
+  int64_t total = 0;
+  for (size_t i = 0; i < all.buffers.count; i++) {
+    const buffer *b = all.buffers.items[i].buffer;
+    if (b->is_per_thread) total = min64(total + (int64_t)buffer_bytes(b), MAX_TENSOR_BYTES);
+  }
+  return total;
 }
 
 static bool suits_executor(const block *steps) {

@@ -103,7 +103,7 @@ static bool may_share(const stage *s) {
 
 /* The layout with the fewest pieces that reads memory well, and the most pieces that have work. */
 static fold_layout narrowest_layout(const stage *s, int64_t share, int64_t *most_pieces) {
-  bool along_rows = runs_along_rows(s), is_ordered = !s->outputs[0].neutral;
+  bool along_rows = runs_along_rows(s), is_ordered = !folds_in_any_order(s);
   fold_layout l = {.pieces = 1, .columns = 1, .lanes = 1};
   if (along_rows || (is_ordered && may_share(s)))
     l.lanes = lanes_dividing(widest_lanes(s), s->extents[s->rank - 1]);
