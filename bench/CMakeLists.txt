@@ -1,3 +1,5 @@
+include_directories(${PROJECT_SOURCE_DIR})
+
 add_executable(kiln_cache_bench cache.c)
 target_link_libraries(kiln_cache_bench PRIVATE kiln_static Threads::Threads)
 set_target_properties(kiln_cache_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -21,7 +23,6 @@ enable_language(CXX)
 find_package(benchmark REQUIRED)
 
 add_library(bench_shim OBJECT allocations.c shim.cc)
-target_include_directories(bench_shim PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(bench_shim PUBLIC kiln_static benchmark::benchmark)
 
 function(micro_benchmarks name source)

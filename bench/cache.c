@@ -12,6 +12,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "bench/clock.h"
 #include "kiln/kiln.h"
 
 static const char usage[] = "Usage: kiln_cache_bench disk-hit [PROGRAM]...\n"
@@ -28,16 +29,6 @@ static _Noreturn void die(const char *subject, const char *problem) {
 
 static void check(kiln_status status) {
   if (status != KILN_OK) die("kiln", err.message);
-}
-
-static double clock_us(clockid_t clock) {
-  struct timespec now;
-  clock_gettime(clock, &now);
-  return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
-
-static double now_us(void) {
-  return clock_us(CLOCK_MONOTONIC);
 }
 
 static void expect_count(const kiln_context *context, kiln_event_kind kind, uint64_t count) {

@@ -17,6 +17,7 @@ from harness import (
     RUN_CAP,
     KilnError,
     Timing,
+    is_counted,
     mean_ratios,
     parse_workloads,
     run_kiln,
@@ -32,7 +33,7 @@ def compare(name: str, options: argparse.Namespace) -> Timing:
         folder = (options.export or Path(scratch)) / name
         xla = run_xla(name, folder, options.seed, options.seconds)
         kiln = run_kiln(options.kiln, folder, options.seconds)
-    ratios = Timing(xla.compile_ms / kiln.compile_ms, xla.run_us / kiln.run_us)
+    ratios = xla.over(kiln)
     print(
         f"{name:20}{EVERY_WORKLOAD[name].kind:8}"
         f"{xla.compile_ms:16.1f}{kiln.compile_ms:9.1f}{ratios.compile_ms:7.2f}"
@@ -45,8 +46,7 @@ def compare(name: str, options: argparse.Namespace) -> Timing:
 def summarise(ratios: dict[str, Timing], options: argparse.Namespace) -> bool:
     """Prints the means, and says whether they reach what the options ask for."""
     compile_mean, run_mean = mean_ratios(ratios)
-    runs = [r.run_us for name, r in ratios.items() if EVERY_WORKLOAD[name].kind != "launch"]
-    worst = min(runs, default=0)
+    worst = min((r.run_us for name, r in ratios.items() if is_counted(name)), default=0)
     print(
         f"geometric mean: compile {compile_mean:.2f}x, run {run_mean:.2f}x "
         f"(each capped at {RUN_CAP}), worst run {worst:.2f}x"

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "bench/clock.h"
 #include "kiln/kiln.h"
 
 /* A batch is long enough to hide the one wait, and too short to fill the driver's queue. */
@@ -35,12 +35,6 @@ static void *allocate(size_t count, size_t size) {
 static void release_all(kiln_tensor **tensors, size_t count) {
   for (size_t i = 0; i < count; i++) kiln_tensor_release(tensors[i]);
   free(tensors);
-}
-
-static double now_us(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return 1e6 * (double)now.tv_sec + 1e-3 * (double)now.tv_nsec;
 }
 
 static kiln_program *read_program(kiln_context *context, const char *path) {

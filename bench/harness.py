@@ -28,6 +28,9 @@ class Timing(NamedTuple):
     compile_ms: float
     run_us: float
 
+    def over(self, other: "Timing") -> "Timing":
+        return Timing(self.compile_ms / other.compile_ms, self.run_us / other.run_us)
+
 
 class KilnError(Exception):
     """kiln failed, or its results differ from XLA's."""
@@ -136,9 +139,13 @@ def run_kiln(kiln: Path, folder: Path, seconds: float, *options: str) -> Timing:
     return Timing(report["compile_ms"], report["run_us"])
 
 
+def is_counted(name: str) -> bool:
+    return EVERY_WORKLOAD[name].kind != "launch"
+
+
 def mean_ratios(ratios: dict[str, Timing]) -> Timing:
     """A lone tiny op or library call would swamp a mean while saying little about the compiler."""
-    counted = {name: r for name, r in ratios.items() if EVERY_WORKLOAD[name].kind != "launch"}
+    counted = {name: r for name, r in ratios.items() if is_counted(name)}
     compiles = [r.compile_ms for name, r in counted.items() if name != "matmul"]
     runs = [min(r.run_us, RUN_CAP) for r in counted.values()]
     return Timing(*(statistics.geometric_mean(r) if r else 0 for r in (compiles, runs)))

@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
+#include "bench/clock.h"
 
 enum { TRIALS = 20, CHAINS = 12, ROUNDS = 1 << 20, BYTES_READ = 256 << 20, MOST_THREADS = 1024 };
 
@@ -59,12 +60,6 @@ typedef struct trial {
   double best_rate; /* in billions a second */
 } trial;
 
-static double now_ns(void) {
-  struct timespec t;
-  clock_gettime(CLOCK_MONOTONIC, &t);
-  return (double)t.tv_sec * 1e9 + (double)t.tv_nsec;
-}
-
 /* Returns the operations or the bytes. */
 static double work_once(const float *data, size_t size) {
   probes p = widest_probes();
@@ -86,9 +81,9 @@ static void *run_trials(void *state) {
   memset(data, 0x3c, t->size + 64);
   for (int i = 0; i < TRIALS; i++) {
     pthread_barrier_wait(t->start);
-    double start = now_ns(), work = work_once(data, t->size);
+    double start = now_us(), work = work_once(data, t->size);
     pthread_barrier_wait(t->start);
-    double rate = work / (now_ns() - start);
+    double rate = work / (now_us() - start) / 1e3;
     if (rate > t->best_rate) t->best_rate = rate;
   }
   free(data);

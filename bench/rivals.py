@@ -16,9 +16,9 @@ import jax
 import numpy as np
 
 from harness import (
-    EVERY_WORKLOAD,
     Timing,
     disagreement,
+    is_counted,
     mean_ratios,
     parse_workloads,
     run_kiln,
@@ -173,13 +173,11 @@ def main() -> None:
         times = measure(name, rivals, options)
         kiln = times.pop("kiln")
         for rival, own in times.items():
-            ratios[rival][name] = Timing(own.compile_ms / kiln.compile_ms, own.run_us / kiln.run_us)
+            ratios[rival][name] = own.over(kiln)
         print_row(f"`{name}`", kiln, [own.get(name) for own in ratios.values()])
     print_row("Mean", None, [mean_ratios(own) for own in ratios.values()])
     if options.chart:
-        draw(
-            ratios, [n for n in options.names if EVERY_WORKLOAD[n].kind != "launch"], options.chart
-        )
+        draw(ratios, list(filter(is_counted, options.names)), options.chart)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Whole programs on the simulated GPU: the workloads, and StableHLO's test programs."""
 
-import jax
 import numpy as np
 import pytest
 
@@ -13,7 +12,7 @@ from workloads import WORKLOADS
 @pytest.mark.parametrize("name", harness.EVERY_WORKLOAD)
 def test_a_small_workload_agrees_with_the_interpreter(simulate, name):
     function, arguments = harness.EVERY_WORKLOAD[name].build(np.random.default_rng(0), small=True)
-    with jax.enable_x64(any(a.dtype == np.float64 for a in jax.tree.leaves(arguments))):
+    with harness.precision_of(arguments):
         assert harness.disagreement(*simulate(function, arguments)) is None
 
 
