@@ -174,7 +174,7 @@ def test_lanes_avoid_a_last_axis_of_three(emit):
     def distances(points):
         return jnp.sqrt(((points[:, None] - points) ** 2).sum(-1)).sum(1)
 
-    assert re.search(r"llvm\.sqrt\.v(8|16|32|64)f32", emit("llvm", distances, floats(512, 3)))
+    assert re.search(r"llvm\.sqrt\.v(8|16|32)f32", emit("llvm", distances, floats(512, 3)))
 
 
 @pytest.mark.parametrize(
